@@ -1,0 +1,27 @@
+//! Turns a command's outcome into a message and an exit code.
+
+use std::{fmt, io, process::ExitCode};
+
+/// The user's documents or arguments are wrong, so trying again will not help. Exits with 2.
+#[derive(Debug)]
+pub struct Invalid(pub String);
+
+pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    // Whoever read our output, such as `head`, has seen enough.
+    if error.downcast_ref::<io::Error>().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {error:#}");
+    ExitCode::from(if error.is::<Invalid>() { 2 } else { 1 })
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Invalid {}

@@ -1,0 +1,24 @@
+//! The vocabulary of Databus: resources as people write them, as they are stored, and the event.
+
+mod destination;
+mod event;
+mod name;
+mod plugin;
+mod replay;
+mod report;
+mod resource;
+mod rule;
+mod source;
+mod stored;
+
+pub use databus_lanes::LaneId;
+pub use destination::*;
+pub use event::*;
+pub use name::*;
+pub use plugin::*;
+pub use replay::*;
+pub use report::*;
+pub use resource::*;
+pub use rule::*;
+pub use source::*;
+pub use stored::*;

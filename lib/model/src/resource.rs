@@ -1,0 +1,75 @@
+//! The documents that people apply.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Destination, Name, NamedValue, Plugin, Rule, Source};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind")]
+pub enum Resource {
+    Team(Team),
+    Source(Source),
+    Destination(Destination),
+    Plugin(Plugin),
+    Value(NamedValue),
+    Rule(Rule),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Team {
+    pub name: Name,
+}
+
+/// Ordered so that a kind refers only to earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Team,
+    Source,
+    Destination,
+    Plugin,
+    Value,
+    Rule,
+}
+
+/// What identifies a resource. Shown as `name` or `team/name`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub kind: Kind,
+    pub team: Option<Name>,
+    pub name: Name,
+}
+
+impl Resource {
+    pub fn key(&self) -> Key {
+        let (kind, team, name) = match self {
+            Self::Team(team) => (Kind::Team, None, &team.name),
+            Self::Source(source) => (Kind::Source, None, &source.name),
+            Self::Destination(destination) => (Kind::Destination, None, &destination.name),
+            Self::Plugin(plugin) => (Kind::Plugin, Some(&plugin.team), &plugin.name),
+            Self::Value(value) => (Kind::Value, Some(&value.team), &value.name),
+            Self::Rule(rule) => (Kind::Rule, Some(&rule.team), &rule.name),
+        };
+        Key {
+            kind,
+            team: team.cloned(),
+            name: name.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.team {
+            Some(team) => write!(f, "{team}/{}", self.name),
+            None => write!(f, "{}", self.name),
+        }
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,70 @@
+//! Which events a team wants, what to do to them, and where to send them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use crate::{Name, PluginRef, resource::is_default};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub team: Name,
+    pub name: Name,
+    pub source: Name,
+    /// A JSONPath filter, an EventBridge pattern, or a list that means all of them.
+    #[serde(
+        default,
+        deserialize_with = "present",
+        skip_serializing_if = "is_default"
+    )]
+    pub when: Option<Value>,
+    /// A further condition, over `{topic, partition, key, headers, timestamp}`.
+    #[serde(
+        default,
+        deserialize_with = "present",
+        skip_serializing_if = "is_default"
+    )]
+    pub meta: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: Vec<Step>,
+    pub to: Vec<Target>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub plugin: PluginRef,
+    /// `{"$value": NAME}` anywhere in it stands for one of the team's named values.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub config: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_reject: OnReject,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnReject {
+    #[default]
+    DeadLetter,
+    Drop,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    pub destination: Name,
+    /// A template.
+    pub topic: String,
+    /// A template. Defaults to the event's own key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+    /// The field that `{time:FORMAT}` reads. Defaults to the Kafka timestamp.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time: Option<String>,
+}
+
+/// Keeps `when: null` apart from no `when`: the first is a mistake, the second matches everything.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}

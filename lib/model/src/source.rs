@@ -1,0 +1,118 @@
+//! Where events come from.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, resource::is_default};
+
+/// Topics that Databus writes for itself start with this. No pattern matches them.
+pub const OWN_TOPICS: &str = "databus.";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub name: Name,
+    pub kafka: KafkaSource,
+    /// Topic names. An entry that starts with `^` is a regular expression.
+    pub topics: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub format: Format,
+    /// Where reading begins when the source is first loaded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start: Start,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dead_letters: DeadLetters,
+    /// The teams that may read it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub teams: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KafkaSource {
+    pub brokers: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sasl: Option<Sasl>,
+    /// The consumer group. The default includes an id of the database.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    #[default]
+    Latest,
+    Earliest,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeadLetters {
+    /// Defaults to `databus.dead.SOURCE`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub topic: Option<String>,
+    /// Defaults to the source's own cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kafka: Option<Connection>,
+}
+
+/// How to reach a Kafka cluster. Any text in it may hold `${NAME}`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Connection {
+    pub brokers: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sasl: Option<Sasl>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sasl {
+    #[serde(default)]
+    pub mechanism: Mechanism,
+    pub username: String,
+    pub password: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mechanism {
+    #[default]
+    #[serde(alias = "PLAIN")]
+    Plain,
+}
+
+impl Source {
+    pub fn connection(&self) -> Connection {
+        Connection {
+            brokers: self.kafka.brokers.clone(),
+            sasl: self.kafka.sasl.clone(),
+        }
+    }
+
+    pub fn dead_letter_connection(&self) -> Connection {
+        let elsewhere = self.dead_letters.kafka.clone();
+        elsewhere.unwrap_or_else(|| self.connection())
+    }
+
+    pub fn dead_letter_topic(&self) -> String {
+        let chosen = self.dead_letters.topic.clone();
+        chosen.unwrap_or_else(|| format!("{OWN_TOPICS}dead.{}", self.name))
+    }
+}
+
+impl std::fmt::Debug for Sasl {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Sasl")
+            .field("username", &self.username)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,53 @@
+//! Resources as routers load them: with what the store decided when they were applied.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Key, LaneId, Name, Replay, Resource};
+
+/// Counts changes to the store, in commit order. An empty store is at zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Revision(pub i64);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    /// Kept through edits. A resource that is deleted and applied again gets a new one.
+    pub id: i64,
+    /// The revision that last changed it.
+    pub revision: Revision,
+    pub resource: Resource,
+    pub bindings: Bindings,
+}
+
+/// What the store fixes for a rule. Empty for every other kind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bindings {
+    /// The lane of each destination.
+    pub lanes: BTreeMap<Name, LaneId>,
+    /// The code of each step; `None` for a built-in.
+    pub pins: Vec<Option<Pin>>,
+    pub paused: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub version: u32,
+    pub digest: Digest,
+}
+
+/// Everything that changed after one revision, as of another. A key appears at most once.
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    pub revision: Revision,
+    pub put: Vec<Stored>,
+    pub deleted: Vec<Key>,
+    /// Every replay that is running, changed or not.
+    pub replays: Vec<Replay>,
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

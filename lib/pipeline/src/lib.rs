@@ -1,0 +1,1 @@
+//! The way of an event through Databus: decode, match, steps and targets.

@@ -1,0 +1,1 @@
+//! Compiles and runs the WASM plugins of Databus, within limits.

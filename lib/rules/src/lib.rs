@@ -1,0 +1,1 @@
+//! Conditions, templates, the scan and the rule index of Databus.

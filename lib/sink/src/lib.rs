@@ -1,0 +1,1 @@
+//! The sink trait of Databus, and the Kafka sink.

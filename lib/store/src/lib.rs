@@ -1,0 +1,1 @@
+//! The resources, revisions and checkpoints of Databus, in SQLite or PostgreSQL.

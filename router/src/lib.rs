@@ -1,0 +1,1 @@
+//! The Databus router: readers, workers, checkpoints and dead letters.

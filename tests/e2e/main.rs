@@ -1,0 +1,1 @@
+//! The binary against real Kafka and PostgreSQL, as users run it.
