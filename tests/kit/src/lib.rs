@@ -1,5 +1,33 @@
 //! What tests and benchmarks share: real services, the binary and the workload.
 
+mod audit;
+mod databus;
+mod document;
+mod kafka;
+mod kafka_proxy;
+mod process;
+mod proxy;
+mod reader;
+mod record;
+mod route;
+mod sender;
 mod services;
+mod traffic;
+mod wait;
 
-pub use services::{postgres_url, unique};
+pub use audit::Audit;
+pub use databus::{Client, Databus, TOKEN, command, printed};
+pub use document::{Document, TEAM};
+pub use kafka::{Kafka, Topic};
+pub use kafka_proxy::KafkaProxy;
+pub use process::{Process, run, succeed};
+pub use proxy::Proxy;
+pub use reader::Reader;
+pub use record::Record;
+pub use reqwest::Method;
+pub use route::Route;
+pub use rustix::process::Signal;
+pub use sender::Sender;
+pub use services::{PrivateBroker, free_address, kafka_tool, postgres_url, unique};
+pub use traffic::{Traffic, numbered};
+pub use wait::{PATIENCE, eventually, wait_until};

@@ -1,6 +1,45 @@
 //! The services that `tests/services` runs, found through the variables that it prints.
 
-use std::process::Command;
+use std::{fs, net::TcpListener, process::Command};
+
+use tempfile::TempDir;
+
+use crate::{Kafka, Process, process::succeed};
+
+/// A cluster of one test's own, which it may kill.
+pub struct PrivateBroker {
+    process: Process,
+    directory: TempDir,
+}
+
+impl PrivateBroker {
+    pub fn start() -> Self {
+        let directory = TempDir::new().unwrap();
+        let process = Self::launch(&directory);
+        Self { process, directory }
+    }
+
+    pub fn kafka(&self) -> Kafka {
+        let brokers = fs::read_to_string(self.directory.path().join("brokers"));
+        Kafka::at(brokers.unwrap().trim())
+    }
+
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    /// Comes back at the same address, with the same data.
+    pub fn restart(&mut self) {
+        self.kill();
+        self.process = Self::launch(&self.directory);
+    }
+
+    fn launch(directory: &TempDir) -> Process {
+        let mut process = Process::spawn(script().arg("broker").arg(directory.path()));
+        process.await_log("Kafka Server started");
+        process
+    }
+}
 
 /// The URL of a new, empty PostgreSQL database.
 pub fn postgres_url() -> String {
@@ -8,13 +47,27 @@ pub fn postgres_url() -> String {
     let name = unique("test");
     let mut psql = Command::new("psql");
     psql.args(["--no-psqlrc", &format!("{server}/postgres"), "--command"]);
-    succeed(psql.arg(format!("CREATE DATABASE \"{name}\"")));
+    succeed(psql.arg(format!("CREATE DATABASE \"{name}\"")), b"");
     format!("{server}/{name}")
+}
+
+/// Runs one of Kafka's Java tools, such as `AclCommand`, and returns what it printed.
+pub fn kafka_tool(class: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
+    let class = format!("org.apache.kafka.tools.{class}");
+    succeed(script().args(["tool", &class]).args(arguments), input)
 }
 
 /// A name that no other test, in this run or an earlier one, has used.
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{:010x}", fastrand::u64(..1 << 40))
+}
+
+/// A loopback address to listen on. Its port is below those of outgoing connections.
+pub fn free_address() -> String {
+    let candidates =
+        std::iter::repeat_with(|| format!("127.0.0.1:{}", fastrand::u16(10_000..32_000)));
+    let mut free = candidates.filter(|address| TcpListener::bind(address).is_ok());
+    free.next().unwrap()
 }
 
 pub(crate) fn address(variable: &str) -> String {
@@ -23,11 +76,6 @@ pub(crate) fn address(variable: &str) -> String {
     })
 }
 
-/// Runs a command that must succeed, and returns what it printed.
-pub(crate) fn succeed(command: &mut Command) -> Vec<u8> {
-    let output = command.output();
-    let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{command:?} failed: {errors}");
-    output.stdout
+fn script() -> Command {
+    Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../services"))
 }
