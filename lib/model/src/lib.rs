@@ -1,6 +1,8 @@
 //! The vocabulary of Databus: resources as people write them, as they are stored, and the event.
 
 mod destination;
+mod document;
+mod environment;
 mod event;
 mod name;
 mod plugin;
@@ -13,6 +15,7 @@ mod stored;
 
 pub use databus_lanes::LaneId;
 pub use destination::*;
+pub use document::*;
 pub use event::*;
 pub use name::*;
 pub use plugin::*;

@@ -61,6 +61,52 @@ impl Resource {
     }
 }
 
+impl Kind {
+    pub const ALL: [Self; 6] = [
+        Self::Team,
+        Self::Source,
+        Self::Destination,
+        Self::Plugin,
+        Self::Value,
+        Self::Rule,
+    ];
+
+    /// As in messages. With an `s`, as in the API's paths.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Team => "team",
+            Self::Source => "source",
+            Self::Destination => "destination",
+            Self::Plugin => "plugin",
+            Self::Value => "value",
+            Self::Rule => "rule",
+        }
+    }
+
+    pub fn belongs_to_a_team(self) -> bool {
+        matches!(self, Self::Plugin | Self::Value | Self::Rule)
+    }
+}
+
+impl Key {
+    /// A team, a source or a destination.
+    pub fn global(kind: Kind, name: &Name) -> Self {
+        let (team, name) = (None, name.clone());
+        Self { kind, team, name }
+    }
+
+    /// A plugin, a value or a rule.
+    pub fn in_team(kind: Kind, team: &Name, name: &Name) -> Self {
+        let (team, name) = (Some(team.clone()), name.clone());
+        Self { kind, team, name }
+    }
+
+    /// With its kind: `rule growth/big-purchases`.
+    pub fn described(&self) -> String {
+        format!("{} {self}", self.kind.noun())
+    }
+}
+
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.team {

@@ -1,0 +1,155 @@
+//! Reads the documents that `-f` names, and points at the place of a mistake in them.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use databus_model::{MAX_DOCUMENT_BYTES, Position, Resource, locate, parse_documents};
+
+use crate::exit::Invalid;
+
+/// Characters shown on each side of the caret.
+const CONTEXT: usize = 70;
+
+pub struct Document {
+    /// A plugin's `file` is already joined to the folder of the document's file.
+    pub resource: Resource,
+    line: usize,
+    /// Its place among the documents of its file.
+    index: usize,
+    file: Arc<Text>,
+}
+
+struct Text {
+    name: String,
+    content: String,
+}
+
+/// Each path is a file, a folder of `.yaml`, `.yml` and `.json` files, or `-` for standard input.
+pub fn read_documents(paths: &[PathBuf]) -> Result<Vec<Document>, Invalid> {
+    let mut documents = Vec::new();
+    for path in paths {
+        read_path(path, &mut documents)?;
+    }
+    if documents.is_empty() {
+        let names: Vec<_> = paths.iter().map(|path| name(path)).collect();
+        return Err(Invalid(format!("no documents in {}", names.join(", "))));
+    }
+    let mut seen = HashMap::new();
+    for document in &documents {
+        if let Some(first) = seen.insert(document.resource.key(), document) {
+            let message = format!("already defined at {}:{}", first.file.name, first.line);
+            return Err(document.invalid("", &message));
+        }
+    }
+    Ok(documents)
+}
+
+impl Document {
+    /// An error that points at `field`, such as `to[1].topic`; at the document if that is empty.
+    pub fn invalid(&self, field: &str, message: &str) -> Invalid {
+        let start = Position {
+            line: self.line,
+            column: 1,
+        };
+        let at = locate(&self.file.content, self.index, field).unwrap_or(start);
+        let subject = self.resource.key().described();
+        self.file.invalid(at, &format!("{subject}: {message}"))
+    }
+}
+
+impl Text {
+    fn invalid(&self, at: Position, message: &str) -> Invalid {
+        let Position { line, column } = at;
+        let heading = format!("{}:{line}:{column}: {message}", self.name);
+        let content = self.content.trim_start_matches('\u{feff}');
+        // A message of several lines brings a caret of its own.
+        let quoted = content.lines().nth(line - 1);
+        let Some(quoted) = quoted.filter(|_| !message.contains('\n')) else {
+            return Invalid(heading);
+        };
+        let skipped = column.saturating_sub(CONTEXT);
+        let shown = quoted.chars().skip(skipped).take(2 * CONTEXT);
+        let shown: String = shown
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
+        let width = column - skipped;
+        Invalid(format!("{heading}\n    {shown}\n    {:>width$}", "^"))
+    }
+}
+
+fn read_path(path: &Path, documents: &mut Vec<Document>) -> Result<(), Invalid> {
+    let unreadable = |error| Invalid(format!("cannot read {}: {error}", name(path)));
+    if path.is_dir() {
+        let entries = entries(path).map_err(unreadable)?;
+        return entries
+            .iter()
+            .try_for_each(|path| read_path(path, documents));
+    }
+    let file = Arc::new(Text {
+        name: name(path),
+        content: read_text(path).map_err(unreadable)?,
+    });
+    let parsed = parse_documents(&file.content);
+    let parsed = parsed.map_err(|error| file.invalid(error.at, &error.message))?;
+    for (index, mut document) in parsed.into_iter().enumerate() {
+        if let Resource::Plugin(plugin) = &mut document.resource
+            && let (Some(code), Some(folder)) = (&mut plugin.file, path.parent())
+        {
+            *code = folder.join(&code).display().to_string();
+        }
+        documents.push(Document {
+            resource: document.resource,
+            line: document.line,
+            index,
+            file: file.clone(),
+        });
+    }
+    Ok(())
+}
+
+/// A folder's document files and subfolders in order, without hidden ones.
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let holds_documents = [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|end| name.ends_with(end));
+        if !name.starts_with('.') && (holds_documents || entry.file_type()?.is_dir()) {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let input: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path)?),
+    };
+    let mut bytes = Vec::new();
+    input
+        .take(MAX_DOCUMENT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_DOCUMENT_BYTES {
+        let limit = MAX_DOCUMENT_BYTES >> 20;
+        return Err(io::Error::other(format!(
+            "it is over {limit} MiB: split it"
+        )));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8: save it as UTF-8"))
+}
+
+fn name(path: &Path) -> String {
+    match path.to_str() {
+        Some("-") => "standard input".to_owned(),
+        _ => path.display().to_string(),
+    }
+}

@@ -1,0 +1,67 @@
+//! `${NAME}` in a source or a destination, read from each server's own environment.
+
+use crate::{Connection, Sasl};
+
+impl Connection {
+    /// With every `${NAME}` replaced. An error names the variable that is not set.
+    pub fn expanded(&self) -> Result<Connection, String> {
+        let mut expanded = self.clone();
+        let login = expanded.sasl.iter_mut();
+        let login = login.flat_map(|sasl| [&mut sasl.username, &mut sasl.password]);
+        for text in login.chain([&mut expanded.brokers]) {
+            *text = expand(text, |name| std::env::var(name).ok())?;
+        }
+        Ok(expanded)
+    }
+}
+
+impl Sasl {
+    /// Whether the password is just `${NAME}`, and so gives nothing away.
+    pub fn password_is_variable(&self) -> bool {
+        matches!(leading_variable(&self.password), Some((_, "")))
+    }
+}
+
+fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+    let mut expanded = String::new();
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        if let Some((name, after)) = leading_variable(rest) {
+            let unset = || format!("the environment variable {name} is not set on this server");
+            expanded += &lookup(name).ok_or_else(unset)?;
+            rest = after;
+        } else {
+            expanded.push(first);
+            rest = &rest[first.len_utf8()..];
+        }
+    }
+    Ok(expanded)
+}
+
+/// The name in a `${NAME}` at the start of `text`, and what follows it.
+fn leading_variable(text: &str) -> Option<(&str, &str)> {
+    let text = text.strip_prefix("${")?;
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
+    let (name, rest) = text.split_at(end);
+    Some((name, rest.strip_prefix('}')?)).filter(|_| !name.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lookup(name: &str) -> Option<String> {
+        (name == "HOST").then(|| "${kafka}".to_owned())
+    }
+
+    #[test]
+    fn variables_are_replaced_once_and_other_dollars_stay() {
+        let expanded = expand("${HOST}:1,é$HOST${}${a b}${HOST", lookup);
+        assert_eq!(expanded.unwrap(), "${kafka}:1,é$HOST${}${a b}${HOST");
+    }
+
+    #[test]
+    fn an_unset_variable_is_named() {
+        assert!(expand("${PORT}", lookup).unwrap_err().contains("PORT"));
+    }
+}
