@@ -10,6 +10,7 @@ mod replay;
 mod report;
 mod resource;
 mod rule;
+mod secret;
 mod source;
 mod stored;
 
@@ -23,5 +24,6 @@ pub use replay::*;
 pub use report::*;
 pub use resource::*;
 pub use rule::*;
+pub use secret::*;
 pub use source::*;
 pub use stored::*;

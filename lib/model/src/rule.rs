@@ -64,6 +64,25 @@ pub struct Target {
     pub time: Option<String>,
 }
 
+impl Step {
+    /// The team's values that the configuration refers to.
+    pub fn value_names(&self) -> Vec<Name> {
+        let mut names = Vec::new();
+        let mut unvisited = Vec::from_iter(&self.config);
+        while let Some(value) = unvisited.pop() {
+            match value {
+                Value::Object(fields) if fields.len() == 1 && fields.contains_key("$value") => {
+                    names.extend(Name::deserialize(&fields["$value"]));
+                }
+                Value::Object(fields) => unvisited.extend(fields.values()),
+                Value::Array(items) => unvisited.extend(items),
+                _ => {}
+            }
+        }
+        names
+    }
+}
+
 /// Keeps `when: null` apart from no `when`: the first is a mistake, the second matches everything.
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)

@@ -182,6 +182,10 @@ fn fields(children: Vec<Node>) -> Result<Vec<(Node, Node)>, DocumentError> {
         if !seen.insert(name) {
             return Err(key.at.error(format!("the key `{name}` appears twice")));
         }
+        // serde_json would parse the value under such a key, past the limits kept here.
+        if name.starts_with("$serde_json::private") {
+            return Err(key.at.error(format!("the key `{name}` is reserved")));
+        }
         match (&key.content, name, &value.content) {
             (Content::Plain(_), "<<", Content::List(maps)) => merged = maps,
             (Content::Plain(_), "<<", _) => merged = std::slice::from_ref(value),
