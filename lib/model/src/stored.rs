@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Key, LaneId, Name, Replay, Resource};
+use crate::{Digest, Key, LaneId, Name, Replay, Resource, Rule};
 
 /// Counts changes to the store, in commit order. An empty store is at zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +44,15 @@ pub struct Changes {
     pub deleted: Vec<Key>,
     /// Every replay that is running, changed or not.
     pub replays: Vec<Replay>,
+}
+
+impl Stored {
+    pub fn rule(&self) -> Option<&Rule> {
+        match &self.resource {
+            Resource::Rule(rule) => Some(rule),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Revision {

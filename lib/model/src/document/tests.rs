@@ -112,7 +112,9 @@ fn integers_are_exact_or_refused() {
 fn any_json_text_survives() {
     let text = "\u{0}\u{7f}\u{85}\u{2028}\u{feff}\u{ffff}😀 # \\ \" / ";
     let expected = json!({ text: text, "k".repeat(5000): 1 });
-    assert_eq!(value(&expected.to_string()).unwrap(), expected);
+    let document = json!({"kind": "Value", "team": "t", "name": "v", "value": expected});
+    let parsed = parse_documents(&document.to_string()).unwrap();
+    assert_eq!(json!(parsed[0].resource), document);
     assert_eq!(value(r#""\ud83d\ude00\/""#).unwrap(), json!("😀/"));
 }
 

@@ -1,15 +1,19 @@
 //! Turns the YAML parser's events into one tree for each document, with positions and in bounds.
 
 use std::{
+    borrow::Cow,
     collections::{HashMap, HashSet},
     rc::Rc,
 };
 
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use serde::de::IgnoredAny;
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::{DocumentError, Position};
 
 const MAX_DEPTH: usize = 100;
+/// YAML's own limit of 1,024 characters would refuse some JSON.
+const MAX_KEY: usize = 1 << 16;
 /// Aliases may repeat this many bytes, and ten more for each byte of the text.
 const ALIAS_ALLOWANCE: usize = 16 << 20;
 const BYTES_PER_NODE: usize = 16;
@@ -80,8 +84,10 @@ pub fn for_each_document(
     text: &str,
     mut visit: impl FnMut(&Node) -> Result<(), DocumentError>,
 ) -> Result<(), DocumentError> {
+    let text = as_yaml(text.trim_start_matches('\u{feff}'));
+    let options = granit_parser::options! { simple_key_max_lookahead: MAX_KEY };
     let mut reader = Reader {
-        parser: Parser::new_from_str(text.trim_start_matches('\u{feff}')),
+        parser: Parser::new_from_str_with_options(&text, options),
         anchors: HashMap::new(),
         alias_allowance: ALIAS_ALLOWANCE + 10 * text.len(),
     };
@@ -100,6 +106,28 @@ pub fn for_each_document(
             _ => {}
         }
     }
+}
+
+/// JSON is YAML, but for a few characters that only JSON's strings may hold unescaped.
+fn as_yaml(text: &str) -> Cow<'_, str> {
+    let needs_escape = |c| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    if !text.contains(needs_escape) || serde_json::from_str::<IgnoredAny>(text).is_err() {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if needs_escape(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
 }
 
 struct Reader<'a> {
@@ -136,7 +164,7 @@ impl<'a> Reader<'a> {
         }
         let content = match &event {
             Event::Scalar { value, style, .. } => match (style, event.tag()) {
-                (ScalarStyle::Plain, None) => Content::Plain(value.as_ref().into()),
+                (ScalarStyle::Plain { .. }, None) => Content::Plain(value.as_ref().into()),
                 _ => Content::Quoted(value.as_ref().into()),
             },
             Event::SequenceStart { .. } => Content::List(self.children(depth)?.into()),

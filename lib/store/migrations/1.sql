@@ -1,0 +1,104 @@
+-- Times are milliseconds since 1970. Documents are JSON. A key is `KIND/NAME` or `KIND/TEAM/NAME`.
+
+-- One row. Every change locks it first, which puts revisions in commit order.
+CREATE TABLE store (
+    id TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    -- The last id given to a resource, a lane or a replay.
+    last_id BIGINT NOT NULL,
+    operator_token_hash TEXT
+);
+
+-- A deleted resource keeps its row, without a document, so that routers learn of the deletion.
+CREATE TABLE resources (
+    key TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    team TEXT,
+    id BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    document TEXT,
+    bindings TEXT NOT NULL
+);
+CREATE INDEX resources_by_revision ON resources (revision);
+CREATE INDEX resources_by_kind ON resources (kind, team);
+
+-- `used` is a key, or `plugin/TEAM/NAME@VERSION`. `source` is that of a rule that uses it.
+CREATE TABLE uses (
+    used TEXT NOT NULL,
+    used_by TEXT NOT NULL,
+    source TEXT,
+    PRIMARY KEY (used, used_by)
+);
+CREATE INDEX uses_by_user ON uses (used_by);
+
+CREATE TABLE revisions (
+    revision BIGINT PRIMARY KEY,
+    author TEXT NOT NULL,
+    at BIGINT NOT NULL
+);
+
+-- Holds no secrets.
+CREATE TABLE history (
+    key TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    document TEXT,
+    bindings TEXT NOT NULL,
+    PRIMARY KEY (key, revision)
+);
+
+-- Each team has its own copy, so that knowing a digest gives no access to another team's code.
+CREATE TABLE plugin_code (
+    digest TEXT NOT NULL,
+    team TEXT NOT NULL,
+    uploaded_at BIGINT NOT NULL,
+    code {bytes} NOT NULL,
+    PRIMARY KEY (digest, team)
+);
+
+-- A deleted version keeps its row, without a digest, so that its number is never used again.
+CREATE TABLE plugin_versions (
+    plugin TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    team TEXT NOT NULL,
+    digest TEXT,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (plugin, version)
+);
+CREATE INDEX plugin_versions_by_code ON plugin_versions (digest, team);
+
+CREATE TABLE started_sources (source_id BIGINT PRIMARY KEY);
+
+CREATE TABLE checkpoints (
+    source_id BIGINT NOT NULL,
+    partition_id TEXT NOT NULL,
+    epoch BIGINT NOT NULL,
+    live BIGINT NOT NULL,
+    apart TEXT NOT NULL,
+    PRIMARY KEY (source_id, partition_id)
+);
+
+CREATE TABLE replays (
+    id BIGINT PRIMARY KEY,
+    rule TEXT NOT NULL,
+    source_id BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    document TEXT NOT NULL,
+    -- How far it got in each range. Null while it runs.
+    reached TEXT
+);
+CREATE INDEX replays_by_rule ON replays (rule);
+CREATE INDEX running_replays ON replays (id) WHERE reached IS NULL;
+
+CREATE TABLE routers (
+    name TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    report TEXT NOT NULL
+);
+
+-- Gaps and plugins' logs. Each journal keeps only its latest entries.
+CREATE TABLE journals (
+    id {serial} PRIMARY KEY,
+    journal TEXT NOT NULL,
+    entry TEXT NOT NULL
+);
+CREATE INDEX journals_in_order ON journals (journal, id);

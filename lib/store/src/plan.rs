@@ -1,0 +1,188 @@
+//! Works out what an edit would do, reading only what it names and what that uses.
+
+mod bind;
+mod references;
+
+use std::collections::{HashMap, HashSet};
+
+use databus_model::{Bindings, Key, Kind, REDACTED, Resource, Revision, Stored};
+
+use crate::{
+    Error, Result, Store,
+    plugins::{self, Catalogue},
+    resources::{decode_key, key_rows, load},
+    revision::{Ids, head},
+    session::{Session, to_json},
+};
+pub use references::references;
+
+/// Documents to apply and resources to delete, all or none. A key appears at most once.
+#[derive(Clone, Debug, Default)]
+pub struct Edit {
+    pub author: String,
+    pub put: Vec<Resource>,
+    pub delete: Vec<Key>,
+    /// Allows removing a lane that is behind.
+    pub discard_backlog: bool,
+}
+
+/// An edit whose references hold. The caller checks the rest, which may take long and so must not
+/// hold the store's lock, and then passes it to [`Store::commit`].
+pub struct Plan {
+    pub(crate) edit: Edit,
+    pub(crate) base: Revision,
+    pub(crate) ids: Ids,
+    /// Each resource that the edit names, as it is now.
+    pub(crate) before: HashMap<Key, Stored>,
+    /// Each that it puts, as it will be. An unchanged one keeps its revision.
+    pub(crate) after: HashMap<Key, Stored>,
+    /// The rules outside the edit that use a value that it changes.
+    pub(crate) dependants: HashMap<Key, Stored>,
+    /// What all those use, outside the edit.
+    pub(crate) used: HashMap<Key, Stored>,
+    pub(crate) plugins: Catalogue,
+}
+
+impl Store {
+    pub async fn plan(&self, edit: Edit) -> Result<Plan> {
+        let mut session = self.snapshot().await?;
+        let (base, ids) = head(&mut session).await?;
+        let plan = Plan::make(&mut session, edit, base, ids).await?;
+        session.commit().await?;
+        Ok(plan)
+    }
+}
+
+impl Plan {
+    /// The rules to check: those of the edit in its order, then those whose values it changes.
+    pub fn rules(&self) -> impl Iterator<Item = &Stored> {
+        let rules = self.put().chain(self.dependants.values());
+        rules.filter(|stored| matches!(stored.resource, Resource::Rule(_)))
+    }
+
+    /// A resource that the edit puts or that its rules use, as it will be.
+    pub fn resource(&self, key: &Key) -> Option<&Stored> {
+        self.after.get(key).or_else(|| self.used.get(key))
+    }
+
+    pub(crate) fn put(&self) -> impl Iterator<Item = &Stored> {
+        let put = self.edit.put.iter();
+        put.map(|resource| &self.after[&resource.key()])
+    }
+
+    pub(crate) fn changes(&self, stored: &Stored) -> bool {
+        stored.revision > self.base
+    }
+
+    pub(crate) async fn make(
+        session: &mut Session,
+        edit: Edit,
+        base: Revision,
+        ids: Ids,
+    ) -> Result<Self> {
+        let mut named: Vec<Key> = edit.put.iter().map(Resource::key).collect();
+        named.extend_from_slice(&edit.delete);
+        let before = load(session, &named).await?;
+        if let Some(missing) = edit.delete.iter().find(|key| !before.contains_key(key)) {
+            return Err(Error::NotFound(missing.described()));
+        }
+        let named: HashSet<Key> = named.into_iter().collect();
+        let mut plan = Self {
+            base,
+            ids,
+            before,
+            after: HashMap::new(),
+            dependants: HashMap::new(),
+            used: HashMap::new(),
+            plugins: Catalogue::default(),
+            edit,
+        };
+
+        plan.dependants = plan.load_dependants(session, &named).await?;
+        let wanted = plan.wanted();
+        let outside: Vec<Key> = wanted.difference(&named).cloned().collect();
+        plan.used = load(session, &outside).await?;
+        let plugins = wanted.union(&named).filter(|key| key.kind == Kind::Plugin);
+        let plugins: Vec<Key> = plugins.cloned().collect();
+        plan.plugins = Catalogue::load(session, &plugins).await?;
+        plugins::require_code(session, &plan.edit.put).await?;
+
+        // A kind refers only to earlier ones, so each finds what it uses already in place.
+        let mut put = plan.edit.put.clone();
+        put.sort_by_key(|resource| resource.key().kind);
+        for resource in put {
+            plan.place(resource)?;
+        }
+        Ok(plan)
+    }
+
+    async fn load_dependants(
+        &self,
+        session: &mut Session,
+        named: &HashSet<Key>,
+    ) -> Result<HashMap<Key, Stored>> {
+        let changed_value = |resource: &Resource| {
+            let key = resource.key();
+            let old = self.before.get(&key).filter(|_| key.kind == Kind::Value)?;
+            (to_json(&old.resource) != to_json(resource)).then_some(key)
+        };
+        let values: Vec<Key> = self.edit.put.iter().filter_map(changed_value).collect();
+        let sql =
+            "SELECT DISTINCT used_by FROM uses WHERE used IN (SELECT value ->> 0 FROM {rows})";
+        let users: Vec<(String,)> = session.rows_for(sql, &key_rows(&values), &[]).await?;
+        let users = users.iter().map(|(key,)| decode_key(key));
+        let mut users = users.collect::<Result<Vec<_>>>()?;
+        users.retain(|key| !named.contains(key));
+        load(session, &users).await
+    }
+
+    fn wanted(&self) -> HashSet<Key> {
+        let dependants = self.dependants.values().map(|stored| &stored.resource);
+        let users = self.edit.put.iter().chain(dependants);
+        users
+            .flat_map(references)
+            .map(|reference| reference.key)
+            .collect()
+    }
+
+    fn place(&mut self, mut resource: Resource) -> Result<()> {
+        let key = resource.key();
+        self.check_references(&resource)?;
+        let old = self.before.get(&key);
+        resource
+            .restore_secrets(old.map(|old| &old.resource))
+            .map_err(|field| {
+                let message = format!(
+                    "{REDACTED} stands for a stored secret, and none fits here: write the real one"
+                );
+                Error::invalid(&key, field, message)
+            })?;
+        let bindings = match &mut resource {
+            Resource::Rule(rule) => Bindings {
+                pins: self.pins(rule, old)?,
+                lanes: bind::lanes(rule, old, &mut self.ids),
+                paused: old.is_some_and(|old| old.bindings.paused),
+            },
+            Resource::Plugin(plugin) => {
+                plugin.file = None;
+                self.plugins.add(&key, plugin);
+                Bindings::default()
+            }
+            _ => Bindings::default(),
+        };
+        // Compared as text, since the order of a configuration's fields can matter.
+        let is_same = |old: &&Stored| {
+            old.bindings == bindings && to_json(&old.resource) == to_json(&resource)
+        };
+        let stored = Stored {
+            id: old.map_or_else(|| self.ids.take(), |old| old.id),
+            revision: old
+                .filter(is_same)
+                .map_or(Revision(self.base.0 + 1), |old| old.revision),
+            resource,
+            bindings,
+        };
+        self.after.insert(key, stored);
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! What routers report: their state, gaps, and plugins' logs. None of it grows without bound.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use databus_model::{Gap, Name, PluginLog, RouterReport};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Result, Store,
+    session::{Session, from_json, to_json},
+};
+
+/// A router that has not reported for this long, by the database's clock, counts as gone.
+pub const REPORT_PATIENCE: Duration = Duration::from_secs(5);
+const FORGET_ROUTER: Duration = Duration::from_secs(3600);
+const JOURNAL_ENTRIES: i64 = 1000;
+const GAPS: &str = "gaps";
+
+impl Store {
+    pub async fn report(&self, report: &RouterReport) -> Result<()> {
+        let sql = "INSERT INTO routers VALUES ($1, {now}, $2)
+                   ON CONFLICT (name) DO UPDATE SET at = excluded.at, report = excluded.report";
+        let arguments = [report.router.as_str().into(), to_json(report).into()];
+        self.database.writer().await?.execute(sql, &arguments).await
+    }
+
+    /// Removes the report of a router that has stopped.
+    pub async fn retire(&self, router: &str) -> Result<()> {
+        let sql = "DELETE FROM routers WHERE name = $1";
+        self.database
+            .writer()
+            .await?
+            .execute(sql, &[router.into()])
+            .await
+    }
+
+    /// The report of each router that is running.
+    pub async fn fresh_reports(&self) -> Result<Vec<RouterReport>> {
+        let sql = "SELECT report FROM routers WHERE at > {now} - $1 ORDER BY name";
+        let patience = REPORT_PATIENCE.as_millis() as i64;
+        decode(
+            self.database
+                .reader()
+                .await?
+                .rows(sql, &[patience.into()])
+                .await?,
+        )
+    }
+
+    /// Each router opens the store once, so doing this then keeps the table small.
+    pub(crate) async fn forget_silent_routers(&self) -> Result<()> {
+        let sql = "DELETE FROM routers WHERE at < {now} - $1";
+        let age = FORGET_ROUTER.as_millis() as i64;
+        self.database
+            .writer()
+            .await?
+            .execute(sql, &[age.into()])
+            .await
+    }
+
+    pub async fn record_gap(&self, gap: &Gap) -> Result<()> {
+        self.append(vec![(GAPS.to_owned(), to_json(gap))]).await
+    }
+
+    /// The latest ones, newest first.
+    pub async fn gaps(&self) -> Result<Vec<Gap>> {
+        self.journal(GAPS).await
+    }
+
+    pub async fn append_plugin_logs(&self, logs: &[PluginLog]) -> Result<()> {
+        let entry = |log: &PluginLog| (log_journal(&log.team, &log.plugin), to_json(log));
+        self.append(logs.iter().map(entry).collect()).await
+    }
+
+    /// The latest lines of all versions of `plugin`, which is `NAME` or `builtin/NAME`. Newest first.
+    pub async fn plugin_logs(&self, team: &Name, plugin: &str) -> Result<Vec<PluginLog>> {
+        self.journal(&log_journal(team, plugin)).await
+    }
+
+    async fn append(&self, entries: Vec<(String, String)>) -> Result<()> {
+        let mut session = self.transaction().await?;
+        let sql =
+            "INSERT INTO journals (journal, entry) SELECT value ->> 0, value ->> 1 FROM {rows}";
+        session.execute_for(sql, &entries, &[]).await?;
+        let sql = "DELETE FROM journals WHERE journal = $1 AND id <= (
+                       SELECT id FROM journals WHERE journal = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)";
+        let journals: BTreeSet<_> = entries.into_iter().map(|(journal, _)| journal).collect();
+        for journal in journals {
+            session
+                .execute(sql, &[journal.into(), JOURNAL_ENTRIES.into()])
+                .await?;
+        }
+        session.commit().await
+    }
+
+    async fn journal<T: DeserializeOwned>(&self, journal: &str) -> Result<Vec<T>> {
+        let sql = "SELECT entry FROM journals WHERE journal = $1 ORDER BY id DESC";
+        decode(
+            self.database
+                .reader()
+                .await?
+                .rows(sql, &[journal.into()])
+                .await?,
+        )
+    }
+}
+
+pub async fn forget_journal(session: &mut Session, journal: &str) -> Result<()> {
+    let sql = "DELETE FROM journals WHERE journal = $1";
+    session.execute(sql, &[journal.into()]).await
+}
+
+/// For a team's own plugin this is the plugin's key.
+fn log_journal(team: &Name, plugin: &str) -> String {
+    let name = plugin
+        .split_once('@')
+        .map_or(plugin, |(name, _version)| name);
+    format!("plugin/{team}/{name}")
+}
+
+fn decode<T: DeserializeOwned>(rows: Vec<(String,)>) -> Result<Vec<T>> {
+    rows.iter().map(|(document,)| from_json(document)).collect()
+}

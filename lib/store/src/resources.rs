@@ -1,0 +1,139 @@
+//! Reads resources: the present ones, what changed, and their history.
+
+use std::collections::HashMap;
+
+use databus_model::{Changes, Key, Kind, Name, Resource, Revision, Stored};
+use serde::Serialize;
+
+use crate::{
+    Error, Result, Store, replays,
+    revision::head,
+    session::{Session, from_json, from_millis, from_text},
+};
+
+/// One entry of a resource's history.
+#[derive(Debug, Serialize)]
+pub struct Version {
+    pub revision: Revision,
+    pub author: String,
+    pub at: jiff::Timestamp,
+    /// Without its secrets. `None` where it was deleted.
+    pub resource: Option<Resource>,
+}
+
+/// `id, revision, document, bindings`.
+type StoredRow = (i64, i64, String, String);
+
+impl Store {
+    /// One consistent read. From revision zero it is everything.
+    pub async fn changes_since(&self, since: Revision) -> Result<Changes> {
+        let mut session = self.snapshot().await?;
+        let (revision, _) = head(&mut session).await?;
+        let sql = "SELECT id, revision, document, bindings FROM resources
+                   WHERE revision > $1 AND document IS NOT NULL";
+        let put = session.rows(sql, &[since.0.into()]).await?;
+        let sql = "SELECT key FROM resources WHERE revision > $1 AND document IS NULL AND $1 > 0";
+        let deleted: Vec<(String,)> = session.rows(sql, &[since.0.into()]).await?;
+        let replays = replays::running(&mut session).await?;
+        session.commit().await?;
+        Ok(Changes {
+            revision,
+            put: in_order(put)?,
+            deleted: deleted
+                .iter()
+                .map(|(key,)| decode_key(key))
+                .collect::<Result<_>>()?,
+            replays: replays.into_iter().map(|record| record.replay).collect(),
+        })
+    }
+
+    /// With its secrets, as are all [`Stored`] resources.
+    pub async fn get(&self, key: &Key) -> Result<Stored> {
+        load_one(&mut self.database.reader().await?, key).await
+    }
+
+    /// The resources of one kind, of one team or of all, ordered by key.
+    pub async fn list(&self, kind: Kind, team: Option<&Name>) -> Result<Vec<Stored>> {
+        let mut session = self.database.reader().await?;
+        let rows = if let Some(team) = team {
+            let sql = "SELECT id, revision, document, bindings FROM resources
+                       WHERE kind = $1 AND team = $2 AND document IS NOT NULL";
+            session
+                .rows(sql, &[kind.noun().into(), (**team).into()])
+                .await?
+        } else {
+            let sql = "SELECT id, revision, document, bindings FROM resources
+                       WHERE kind = $1 AND document IS NOT NULL";
+            session.rows(sql, &[kind.noun().into()]).await?
+        };
+        in_order(rows)
+    }
+
+    /// Newest first.
+    pub async fn history(&self, key: &Key) -> Result<Vec<Version>> {
+        let sql =
+            "SELECT revision, author, at, document FROM history JOIN revisions USING (revision)
+                   WHERE key = $1 ORDER BY revision DESC";
+        let mut session = self.database.reader().await?;
+        let rows: Vec<(i64, String, i64, Option<String>)> =
+            session.rows(sql, &[encode_key(key).into()]).await?;
+        let versions = rows.into_iter().map(|(revision, author, at, document)| {
+            Ok(Version {
+                revision: Revision(revision),
+                author,
+                at: from_millis(at),
+                resource: document.as_deref().map(from_json).transpose()?,
+            })
+        });
+        versions.collect()
+    }
+}
+
+/// Those of `keys` that exist.
+pub async fn load(session: &mut Session, keys: &[Key]) -> Result<HashMap<Key, Stored>> {
+    let sql = "SELECT id, revision, document, bindings FROM resources
+               WHERE key IN (SELECT value ->> 0 FROM {rows}) AND document IS NOT NULL";
+    let rows = session.rows_for(sql, &key_rows(keys), &[]).await?;
+    let keyed = |stored: Stored| (stored.resource.key(), stored);
+    rows.into_iter().map(|row| decode(row).map(keyed)).collect()
+}
+
+pub async fn load_one(session: &mut Session, key: &Key) -> Result<Stored> {
+    let mut found = load(session, std::slice::from_ref(key)).await?;
+    found
+        .remove(key)
+        .ok_or_else(|| Error::NotFound(key.described()))
+}
+
+pub fn key_rows<'a>(keys: impl IntoIterator<Item = &'a Key>) -> Vec<[String; 1]> {
+    keys.into_iter().map(|key| [encode_key(key)]).collect()
+}
+
+pub fn encode_key(key: &Key) -> String {
+    format!("{}/{key}", key.kind.noun())
+}
+
+pub fn decode_key(text: &str) -> Result<Key> {
+    let (noun, rest) = text.split_once('/').unwrap_or_default();
+    let kind = Kind::ALL.into_iter().find(|kind| kind.noun() == noun);
+    let kind = kind.ok_or_else(|| Error::Unreadable(serde::de::Error::custom(text)))?;
+    Ok(match rest.split_once('/') {
+        Some((team, name)) => Key::in_team(kind, &from_text(team)?, &from_text(name)?),
+        None => Key::global(kind, &from_text(rest)?),
+    })
+}
+
+fn in_order(rows: Vec<StoredRow>) -> Result<Vec<Stored>> {
+    let mut resources = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
+    resources.sort_by_cached_key(|stored| stored.resource.key());
+    Ok(resources)
+}
+
+fn decode((id, revision, document, bindings): StoredRow) -> Result<Stored> {
+    Ok(Stored {
+        id,
+        revision: Revision(revision),
+        resource: from_json(&document)?,
+        bindings: from_json(&bindings)?,
+    })
+}
