@@ -1,1 +1,31 @@
-//! Compiles and runs the WASM plugins of Databus, within limits.
+//! Compiles and runs WASM plugins, within limits.
+//!
+//! A [`Host`] admits bytes as [`Code`]. With a step's configuration that becomes [`Configured`],
+//! from which each worker makes its own [`Instance`].
+
+mod abi;
+mod admission;
+mod builtins;
+mod cache;
+mod capacity;
+mod code;
+mod compiler;
+mod error;
+mod host;
+mod instance;
+mod journal;
+mod limits;
+mod sandbox;
+mod ticker;
+mod verdict;
+
+pub use abi::{Level, Needs};
+pub use builtins::BUILTINS;
+pub use code::{Code, Configured};
+pub use compiler::run_compiler;
+pub use error::{Fault, Refusal};
+pub use host::{Host, Options};
+pub use instance::{Input, Instance};
+pub use journal::LogLine;
+pub use limits::{Limits, THREAD_STACK};
+pub use verdict::{Emitted, Verdict};

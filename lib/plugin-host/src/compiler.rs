@@ -1,0 +1,139 @@
+//! Compiles uploads in a child process, since a compiler can be made to hang or exhaust memory.
+//!
+//! The child reads its limits and the WASM from standard input. It writes machine code to
+//! standard output, or a refusal to standard error.
+
+use std::{
+    ffi::OsString,
+    io::{self, Read, Write},
+    os::unix::process::ExitStatusExt,
+    process::{self, Command, Output, Stdio},
+    thread,
+    time::Duration,
+};
+
+use parking_lot::{Condvar, Mutex};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+
+use crate::{Limits, Refusal, admission, host::new_engine, limits::MIB};
+
+const MAX_CHILDREN: usize = 4;
+/// Routing comes first on a busy machine.
+const NICENESS: i32 = 5;
+/// A child that is stuck without using the CPU ends after this many times its CPU limit.
+const WALL_TIME_FACTOR: u64 = 10;
+
+const EXIT_REFUSED: i32 = 65;
+const EXIT_STUCK: i32 = 75;
+
+pub struct Compiler {
+    program: OsString,
+    arguments: Vec<OsString>,
+    children: Mutex<usize>,
+    child_ended: Condvar,
+}
+
+impl Compiler {
+    pub fn new(command: &Command) -> Self {
+        Self {
+            program: command.get_program().to_owned(),
+            arguments: command.get_args().map(ToOwned::to_owned).collect(),
+            children: Mutex::new(0),
+            child_ended: Condvar::new(),
+        }
+    }
+
+    pub fn precompile(&self, wasm: &[u8], limits: &Limits) -> Result<Vec<u8>, Refusal> {
+        let mut children = self.children.lock();
+        (self.child_ended).wait_while(&mut children, |running| *running == MAX_CHILDREN);
+        *children += 1;
+        drop(children);
+        let output = self.run_child(wasm, limits);
+        *self.children.lock() -= 1;
+        self.child_ended.notify_one();
+
+        let unavailable = |cause: String| {
+            let program = self.program.display();
+            Refusal::Unavailable(format!(
+                "cannot run {program} to compile the plugin: {cause}"
+            ))
+        };
+        let output = output.map_err(|error| unavailable(error.to_string()))?;
+        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        let too_costly = |limit: String| {
+            let advice = "make it smaller, or split its largest functions";
+            Refusal::Code(format!(
+                "compiling the plugin took more than {limit}: {advice}"
+            ))
+        };
+        let signal = output.status.signal().and_then(Signal::from_named_raw);
+        match (output.status.code(), signal) {
+            (Some(0), _) => Ok(output.stdout),
+            (Some(EXIT_REFUSED), _) => Err(Refusal::Code(said)),
+            (Some(EXIT_STUCK), _) | (_, Some(Signal::XCPU)) => {
+                Err(too_costly(format!("{:?}", limits.compile_time)))
+            }
+            _ if said.contains("alloc") || said.contains("out of memory") => {
+                let limit = limits.compile_memory_bytes / MIB;
+                Err(too_costly(format!("{limit} MiB of memory")))
+            }
+            _ => Err(unavailable(format!("{} {said}", output.status))),
+        }
+    }
+
+    fn run_child(&self, wasm: &[u8], limits: &Limits) -> io::Result<Output> {
+        let mut child = Command::new(&self.program)
+            .args(&self.arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        if let Some(mut stdin) = child.stdin.take() {
+            let seconds = limits.compile_time.as_secs().to_le_bytes();
+            let bytes = (limits.compile_memory_bytes as u64).to_le_bytes();
+            // A child that stops reading has ended, and its status says why.
+            let _ = ([&seconds, &bytes, wasm].iter()).try_for_each(|part| stdin.write_all(part));
+        }
+        child.wait_with_output()
+    }
+}
+
+/// The whole life of the child that [`Options::compiler`](crate::Options::compiler) starts.
+pub fn run_compiler() -> io::Result<()> {
+    let mut stdin = io::stdin().lock();
+    let mut number = || {
+        let mut bytes = [0; 8];
+        (stdin.read_exact(&mut bytes)).map(|()| u64::from_le_bytes(bytes))
+    };
+    let (seconds, bytes) = (number()?, number()?);
+    lower_limit(Resource::Core, 0)?;
+    lower_limit(Resource::Cpu, seconds)?;
+    lower_limit(Resource::Data, bytes)?;
+    rustix::process::nice(NICENESS)?;
+    thread::spawn(move || {
+        thread::sleep(Duration::from_secs(
+            seconds.saturating_mul(WALL_TIME_FACTOR),
+        ));
+        process::exit(EXIT_STUCK);
+    });
+
+    let mut wasm = Vec::new();
+    stdin.read_to_end(&mut wasm)?;
+    match admission::precompile(&new_engine()?, &wasm) {
+        Ok(compiled) => {
+            let mut stdout = io::stdout().lock();
+            stdout.write_all(&compiled)?;
+            stdout.flush()
+        }
+        Err(refusal) => {
+            eprintln!("{refusal}");
+            process::exit(EXIT_REFUSED)
+        }
+    }
+}
+
+fn lower_limit(resource: Resource, limit: u64) -> io::Result<()> {
+    let Rlimit { current, maximum } = getrlimit(resource);
+    let current = Some(limit.min(current.unwrap_or(u64::MAX)));
+    Ok(setrlimit(resource, Rlimit { current, maximum })?)
+}

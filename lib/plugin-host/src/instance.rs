@@ -1,0 +1,107 @@
+//! One running plugin, and the call that it gets for each event.
+
+use std::{borrow::Cow, sync::Arc};
+
+use databus_model::Event;
+use smallvec::SmallVec;
+use wasmtime::{
+    Store,
+    component::{Func, TypedFunc},
+};
+
+use crate::{
+    Code, Fault, LogLine, Needs, Refusal, Verdict, abi, capacity::Reservation, error::clip,
+    journal::CounterNames, limits::MIB, sandbox::Sandbox,
+};
+
+pub struct Input<'a> {
+    pub event: &'a Event<'a>,
+    /// The JSON text of each of [`Needs::fields`].
+    pub fields: &'a [Option<&'a [u8]>],
+}
+
+pub struct Instance {
+    store: Store<Sandbox>,
+    process: Func,
+    pub(crate) needs: Arc<Needs>,
+    _reservation: Reservation,
+}
+
+impl Instance {
+    /// Instantiates `code` and calls its `init`.
+    pub(crate) fn start(code: &Code, config: &str, names: CounterNames) -> Result<Self, Refusal> {
+        let limits = &code.runtime().limits;
+        let fault = |error| Refusal::Start(Fault::from_wasmtime(&error, limits));
+        let reservation = code.reserve().map_err(Refusal::Start)?;
+        let mut store = Sandbox::store(code.runtime(), names);
+        Sandbox::allow(&mut store, limits.init_time);
+        let instance = code.linked().instantiate(&mut store).map_err(fault)?;
+        let init = instance.get_typed_func::<(&str,), (Result<Needs, String>,)>(&mut store, "init");
+        let process =
+            instance.get_typed_func::<(abi::Event,), (abi::Verdict,)>(&mut store, "process");
+        let process = *process.map_err(fault)?.func();
+        let answer = init.and_then(|init| init.call(&mut store, (config,)));
+        let (needs,) = answer.map_err(fault)?;
+        Ok(Self {
+            store,
+            process,
+            needs: Arc::new(needs.map_err(|reason| Refusal::Config(clip(&reason)))?),
+            _reservation: reservation,
+        })
+    }
+
+    /// After a fault the instance is good only for taking its logs and counts.
+    pub fn process(&mut self, input: &Input) -> Result<Verdict, Fault> {
+        let Input { event, fields } = *input;
+        let mut texts = SmallVec::<[Option<&str>; 8]>::new();
+        for field in fields {
+            let Ok(text) = field.map(str::from_utf8).transpose() else {
+                return Ok(Verdict::Reject("a field is not valid UTF-8".to_owned()));
+            };
+            texts.push(text);
+        }
+        let needs = &*self.needs;
+        let mut named: Vec<(Cow<str>, Option<&[u8]>)> = Vec::new();
+        if needs.headers {
+            let headers = event.headers.iter();
+            named.extend(headers.map(|(name, value)| (String::from_utf8_lossy(name), value)));
+        }
+        let headers = named.iter().map(|(name, value)| abi::Header {
+            name: &**name,
+            value: *value,
+        });
+        let argument = abi::Event {
+            fields: &texts,
+            value: event.value.filter(|_| needs.value),
+            key: event.key.filter(|_| needs.key),
+            headers: &headers.collect::<Vec<_>>(),
+            topic: needs.topic.then_some(&event.partition.topic),
+            partition: event.partition.number,
+            offset: event.offset,
+            timestamp: event.timestamp,
+        };
+
+        let whole_mibs = event.value.map_or(0, <[u8]>::len) / MIB;
+        let time = self.store.data().limits().event_time * (1 + whole_mibs as u32);
+        Sandbox::allow(&mut self.store, time);
+        // SAFETY: `start` checked the function against these very types. It cannot keep the
+        // `TypedFunc`, whose type names the lifetime of one event.
+        #[allow(unsafe_code)]
+        let process = unsafe { TypedFunc::<_, (abi::Verdict,)>::new_unchecked(self.process) };
+        let answer = process.call(&mut self.store, (argument,));
+
+        let limits = self.store.data().limits();
+        let (verdict,) = answer.map_err(|error| Fault::from_wasmtime(&error, limits))?;
+        Verdict::new(verdict, event, limits)
+    }
+
+    /// The lines logged since they were last taken.
+    pub fn take_logs(&mut self) -> Vec<LogLine> {
+        self.store.data_mut().journal.take_logs()
+    }
+
+    /// How much each counter grew since they were last taken.
+    pub fn take_counts(&mut self) -> Vec<(Arc<str>, u64)> {
+        self.store.data_mut().journal.take_counts()
+    }
+}
