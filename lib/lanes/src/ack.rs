@@ -1,0 +1,92 @@
+//! How a sink tells the ledger what became of a parcel: from any thread, at any later time.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::SeqCst},
+};
+
+const NOT_FAILED: i64 = i64::MAX;
+
+/// Answers for some of one lane's events in one batch. Dropped without [`Ack::done`], it fails them.
+pub struct Ack {
+    receipt: Arc<Receipt>,
+    first: i64,
+}
+
+/// The ledger's side of a parcel's acks.
+pub(crate) struct Receipt {
+    open_acks: AtomicUsize,
+    failed_at: AtomicI64,
+    /// Shared by all of the lane's parcels in flight: a failure in one voids those after it.
+    void: Arc<AtomicBool>,
+}
+
+impl Ack {
+    /// Another ack for the same parcel, for the events from `first` on.
+    pub fn split(&self, first: i64) -> Self {
+        self.receipt.ack(first)
+    }
+
+    /// The event at `offset` was not delivered. The lane will resend from its first such event.
+    pub fn fail(&self, offset: i64) {
+        self.receipt.failed_at.fetch_min(offset, SeqCst);
+        self.receipt.make_void();
+    }
+
+    /// Whether an earlier event of the lane has failed. A sink must then send nothing more under
+    /// this ack, or it would overtake that event.
+    pub fn is_void(&self) -> bool {
+        self.receipt.is_void()
+    }
+
+    /// Every event that has not been failed is delivered.
+    pub fn done(mut self) {
+        self.first = NOT_FAILED;
+    }
+}
+
+impl Drop for Ack {
+    fn drop(&mut self) {
+        if self.first != NOT_FAILED {
+            self.fail(self.first);
+        }
+        self.receipt.open_acks.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Receipt {
+    pub fn after(previous: Option<&Self>) -> Arc<Self> {
+        Arc::new(Self {
+            open_acks: AtomicUsize::new(0),
+            failed_at: AtomicI64::new(NOT_FAILED),
+            void: previous
+                .map(|receipt| receipt.void.clone())
+                .unwrap_or_default(),
+        })
+    }
+
+    pub fn ack(self: &Arc<Self>, first: i64) -> Ack {
+        self.open_acks.fetch_add(1, SeqCst);
+        Ack {
+            receipt: self.clone(),
+            first,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open_acks.load(SeqCst) > 0
+    }
+
+    /// Final once the receipt is no longer open.
+    pub fn failed_at(&self) -> Option<i64> {
+        Some(self.failed_at.load(SeqCst)).filter(|&offset| offset != NOT_FAILED)
+    }
+
+    pub fn is_void(&self) -> bool {
+        self.void.load(SeqCst)
+    }
+
+    pub fn make_void(&self) {
+        self.void.store(true, SeqCst);
+    }
+}

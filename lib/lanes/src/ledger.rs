@@ -1,0 +1,384 @@
+//! The progress of every lane in one source partition.
+//!
+//! A lane in step with the live reader has no entry here, so cost follows the lanes that have
+//! events in flight or are behind, never the number of rules.
+//!
+//! The contract with readers: live passes may be computed in any order, but are admitted and
+//! finished in the order in which they began, one at a time. A turn has one pass at a time.
+
+use std::{collections::VecDeque, ops::Range, sync::Arc};
+
+use foldhash::HashMap;
+
+use crate::{Ack, Checkpoint, LaneId, Pass, ack::Receipt, pass::Audience};
+
+/// After this many checkpoints, a parcel sent by a route that its lane has left is given up on.
+const OLD_ROUTE_PATIENCE: u32 = 2;
+
+pub struct Ledger {
+    /// Live passes have begun up to here.
+    begun: i64,
+    /// Live passes have finished up to here.
+    live: i64,
+    cursors: HashMap<LaneId, Cursor>,
+    in_flight: HashMap<LaneId, VecDeque<Parcel>>,
+    /// What `cursors` means to a live pass. Built when first needed after a change.
+    live_audience: Option<Arc<HashMap<LaneId, i64>>>,
+    last_checkpoint: Checkpoint,
+    turns: u64,
+}
+
+/// One catch-up reader's hold on some lanes that are behind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Turn(u64);
+
+/// Identifies the sink that a parcel went to. Two sinks keep no order between them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Route(pub u64);
+
+struct Cursor {
+    /// The first offset that the lane has not been given.
+    next: i64,
+    /// Where a replay's lane ends. It never joins the live reader.
+    end: Option<i64>,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Behind,
+    InTurn(Turn),
+    /// At or past the live reader, which takes over from `next`.
+    Joining,
+}
+
+struct Parcel {
+    first: i64,
+    route: Route,
+    receipt: Arc<Receipt>,
+    checkpoints_seen: u32,
+}
+
+impl Ledger {
+    pub fn resume(checkpoint: &Checkpoint) -> Self {
+        let cursor = |(lane, next)| {
+            let state = if next < checkpoint.live {
+                State::Behind
+            } else {
+                State::Joining
+            };
+            (
+                lane,
+                Cursor {
+                    next,
+                    end: None,
+                    state,
+                },
+            )
+        };
+        Self {
+            begun: checkpoint.live,
+            live: checkpoint.live,
+            cursors: checkpoint.lanes().map(cursor).collect(),
+            in_flight: HashMap::default(),
+            live_audience: None,
+            last_checkpoint: checkpoint.clone(),
+            turns: 0,
+        }
+    }
+
+    /// Where the live reader goes on from.
+    pub fn begun(&self) -> i64 {
+        self.begun
+    }
+
+    pub fn live(&self) -> i64 {
+        self.live
+    }
+
+    /// Makes `lane` a replay of `offsets`. Call it for every replay before the first pass.
+    pub fn replay(&mut self, lane: LaneId, offsets: Range<i64>) {
+        let next = self
+            .cursors
+            .get(&lane)
+            .map_or(offsets.start, |cursor| cursor.next);
+        if self
+            .cursors
+            .get(&lane)
+            .is_none_or(|cursor| cursor.end.is_none())
+        {
+            self.set(
+                lane,
+                Cursor {
+                    next,
+                    end: Some(offsets.end),
+                    state: State::Behind,
+                },
+            );
+        }
+    }
+
+    /// Forgets the lanes that no longer exist.
+    pub fn retain(&mut self, exists: impl Fn(LaneId) -> bool) {
+        self.cursors.retain(|&lane, _| exists(lane));
+        self.in_flight.retain(|&lane, _| exists(lane));
+    }
+
+    /// The live reader's next batch, which ends at `to`.
+    pub fn begin_live(&mut self, to: i64) -> Pass {
+        let first_wanted = |(&lane, cursor): (&LaneId, &Cursor)| match cursor.state {
+            State::Joining => (lane, cursor.next),
+            State::Behind | State::InTurn(_) => (lane, i64::MAX),
+        };
+        let audience = self
+            .live_audience
+            .get_or_insert_with(|| Arc::new(self.cursors.iter().map(first_wanted).collect()));
+        let offsets = std::mem::replace(&mut self.begun, to)..to;
+        Pass {
+            offsets,
+            audience: Audience::Live(audience.clone()),
+        }
+    }
+
+    /// The lanes that a turn could take, each with its next offset.
+    pub fn behind(&self) -> impl Iterator<Item = (LaneId, i64)> {
+        let waiting = self.cursors.iter().filter(|&(lane, cursor)| {
+            let last_parcel = self.in_flight.get(lane).and_then(VecDeque::back);
+            let about_to_rewind = last_parcel.is_some_and(|parcel| parcel.receipt.is_void());
+            cursor.state == State::Behind && !cursor.is_over() && !about_to_rewind
+        });
+        waiting.map(|(&lane, cursor)| (lane, cursor.next))
+    }
+
+    /// Takes lanes that [`Ledger::behind`] has just listed. Read from the lowest of their offsets.
+    pub fn begin_turn(&mut self, lanes: impl IntoIterator<Item = LaneId>) -> Turn {
+        self.turns += 1;
+        let turn = Turn(self.turns);
+        for lane in lanes {
+            if let Some(cursor) = self.cursors.get_mut(&lane) {
+                cursor.state = State::InTurn(turn);
+            }
+        }
+        turn
+    }
+
+    /// The lanes that `turn` still holds, each with its next offset.
+    pub fn in_turn(&self, turn: Turn) -> impl Iterator<Item = (LaneId, i64)> {
+        let held = self
+            .cursors
+            .iter()
+            .filter(move |(_, cursor)| cursor.state == State::InTurn(turn));
+        held.map(|(&lane, cursor)| (lane, cursor.next))
+    }
+
+    /// A catch-up reader's batch. A lane gets it only if it holds that lane's next offset.
+    pub fn begin_catch_up(&self, turn: Turn, offsets: Range<i64>) -> Pass {
+        let reached = self
+            .in_turn(turn)
+            .filter(|(_, next)| offsets.contains(next));
+        let wanted = |(lane, next)| (lane, next..self.cursors[&lane].end.unwrap_or(i64::MAX));
+        let audience = Audience::CatchUp(turn, reached.map(wanted).collect());
+        Pass { offsets, audience }
+    }
+
+    pub fn end_turn(&mut self, turn: Turn) {
+        for cursor in self.cursors.values_mut() {
+            if cursor.state == State::InTurn(turn) {
+                cursor.state = State::Behind;
+            }
+        }
+    }
+
+    /// Asks to send the lane's parcel of this pass, whose first event is at `first`. Keep the ack
+    /// until the sending is over. `None` means that a later pass will cover these events.
+    pub fn admit(&mut self, pass: &Pass, lane: LaneId, first: i64, route: Route) -> Option<Ack> {
+        if !self.follows(pass, lane) {
+            return None;
+        }
+        let parcels = self.in_flight.entry(lane).or_default();
+        drop_delivered(parcels);
+        let last = parcels.back();
+        if last.is_some_and(|parcel| parcel.receipt.is_void() || parcel.route != route) {
+            self.stop(pass, lane, first);
+            return None;
+        }
+        let receipt = Receipt::after(last.map(|parcel| &*parcel.receipt));
+        let ack = receipt.ack(first);
+        parcels.push_back(Parcel {
+            first,
+            route,
+            receipt,
+            checkpoints_seen: 0,
+        });
+        Some(ack)
+    }
+
+    /// The lane got nothing of this pass from `offset` on, and so is behind.
+    pub fn stop(&mut self, pass: &Pass, lane: LaneId, offset: i64) {
+        if self.follows(pass, lane) {
+            let cursor = self.cursors.get(&lane);
+            let next = cursor.map_or(offset, |cursor| cursor.next.max(offset));
+            let end = cursor.and_then(|cursor| cursor.end);
+            self.set(
+                lane,
+                Cursor {
+                    next,
+                    end,
+                    state: State::Behind,
+                },
+            );
+        }
+    }
+
+    /// Every lane that the pass did not stop has been given all of it.
+    pub fn finish(&mut self, pass: Pass) {
+        let to = pass.offsets.end;
+        let Audience::CatchUp(turn, lanes) = pass.audience else {
+            self.live = to;
+            let joined = |cursor: &Cursor| cursor.state == State::Joining && cursor.next <= to;
+            if self.cursors.extract_if(|_, cursor| joined(cursor)).count() > 0 {
+                self.live_audience = None;
+            }
+            return;
+        };
+        for (lane, wanted) in lanes {
+            let held = |cursor: &&mut Cursor| cursor.state == State::InTurn(turn);
+            let Some(cursor) = self.cursors.get_mut(&lane).filter(held) else {
+                continue;
+            };
+            cursor.next = to.min(wanted.end);
+            if cursor.is_over() {
+                cursor.state = State::Behind;
+            } else if cursor.end.is_none() && to >= self.begun {
+                cursor.state = State::Joining;
+                self.live_audience = None;
+            }
+        }
+    }
+
+    /// Takes in what the sinks have answered. A lane with a failure goes back to it, once the rest
+    /// of its parcels are answered too, or were sent by a route that it has left.
+    pub fn settle(&mut self, route_of: impl Fn(LaneId) -> Option<Route>) {
+        let mut rewinds = Vec::new();
+        self.in_flight.retain(|&lane, parcels| {
+            drop_delivered(parcels);
+            let Some(oldest) = parcels.front() else {
+                return false;
+            };
+            let answered = || !parcels.iter().any(|parcel| parcel.receipt.is_open());
+            let given_up = oldest.checkpoints_seen >= OLD_ROUTE_PATIENCE
+                && route_of(lane) != Some(oldest.route);
+            let rewind = given_up || oldest.receipt.is_void() && answered();
+            if rewind {
+                oldest.receipt.make_void();
+                rewinds.extend(first_undelivered(parcels).map(|offset| (lane, offset)));
+            }
+            !rewind
+        });
+        for (lane, offset) in rewinds {
+            let cursor = self.cursors.get(&lane);
+            let next = cursor.map_or(offset, |cursor| cursor.next.min(offset));
+            let end = cursor.and_then(|cursor| cursor.end);
+            self.set(
+                lane,
+                Cursor {
+                    next,
+                    end,
+                    state: State::Behind,
+                },
+            );
+        }
+    }
+
+    /// Whether every live pass has finished and every parcel is settled.
+    pub fn is_idle(&self) -> bool {
+        self.live == self.begun && self.in_flight.is_empty()
+    }
+
+    /// What may be stored now. No lane's offset is lower than in the checkpoint before.
+    ///
+    /// Parcels sent since then hold the live offset back, which keeps the row short. A parcel
+    /// that is still in flight the next time has its lane listed instead.
+    pub fn checkpoint(&mut self) -> Checkpoint {
+        let passed = self.last_checkpoint.apart.range(..=self.live).next_back();
+        let floor = self
+            .last_checkpoint
+            .live
+            .max(passed.map_or(i64::MIN, |(&offset, _)| offset));
+        let mut live = self.live;
+        for parcel in self.in_flight.values_mut().flatten() {
+            if parcel.checkpoints_seen == 0 && parcel.first >= floor {
+                live = live.min(parcel.first);
+            }
+            parcel.checkpoints_seen += 1;
+        }
+        let mut checkpoint = Checkpoint::at(live);
+        let in_step = self
+            .in_flight
+            .keys()
+            .filter(|lane| !self.cursors.contains_key(lane));
+        for &lane in self.cursors.keys().chain(in_step) {
+            let cursor = self.cursors.get(&lane);
+            let next = cursor.map_or(live, |cursor| cursor.next);
+            let undelivered = self.in_flight.get(&lane).and_then(first_undelivered);
+            let offset = undelivered.map_or(next, |offset| offset.min(next));
+            if offset != live || cursor.is_some_and(|cursor| cursor.end.is_some()) {
+                checkpoint.apart.entry(offset).or_default().push(lane);
+            }
+        }
+        checkpoint
+            .apart
+            .values_mut()
+            .for_each(|lanes| lanes.sort_unstable());
+        self.last_checkpoint = checkpoint.clone();
+        checkpoint
+    }
+
+    /// Whether the lane's next events are the ones in this pass.
+    fn follows(&self, pass: &Pass, lane: LaneId) -> bool {
+        let cursor = self.cursors.get(&lane);
+        match &pass.audience {
+            Audience::Live(_) => cursor.is_none_or(|cursor| {
+                cursor.state == State::Joining && cursor.next < pass.offsets.end
+            }),
+            Audience::CatchUp(turn, lanes) => {
+                let held = cursor.is_some_and(|cursor| cursor.state == State::InTurn(*turn));
+                held && lanes.contains_key(&lane)
+            }
+        }
+    }
+
+    fn set(&mut self, lane: LaneId, cursor: Cursor) {
+        let before = self.cursors.insert(lane, cursor);
+        if before.is_none_or(|cursor| cursor.state == State::Joining) {
+            self.live_audience = None;
+        }
+    }
+}
+
+impl Cursor {
+    fn is_over(&self) -> bool {
+        self.end.is_some_and(|end| self.next >= end)
+    }
+}
+
+impl Parcel {
+    fn first_undelivered(&self) -> Option<i64> {
+        if self.receipt.is_open() {
+            Some(self.first)
+        } else {
+            self.receipt.failed_at()
+        }
+    }
+}
+
+fn drop_delivered(parcels: &mut VecDeque<Parcel>) {
+    while parcels
+        .pop_front_if(|parcel| parcel.first_undelivered().is_none())
+        .is_some()
+    {}
+}
+
+fn first_undelivered(parcels: &VecDeque<Parcel>) -> Option<i64> {
+    parcels.iter().find_map(Parcel::first_undelivered)
+}

@@ -1,0 +1,34 @@
+//! One reading of a range of offsets, and the lanes that it is for.
+
+use std::{ops::Range, sync::Arc};
+
+use foldhash::HashMap;
+
+use crate::{LaneId, Turn};
+
+/// Fixed when the batch is read, so that a worker needs no lock to consult it.
+pub struct Pass {
+    pub offsets: Range<i64>,
+    pub(crate) audience: Audience,
+}
+
+pub(crate) enum Audience {
+    /// Every lane, but those listed only from the given offset on.
+    Live(Arc<HashMap<LaneId, i64>>),
+    /// Only the lanes listed, each within its range.
+    CatchUp(Turn, HashMap<LaneId, Range<i64>>),
+}
+
+impl Pass {
+    #[inline]
+    pub fn wants(&self, lane: LaneId, offset: i64) -> bool {
+        match &self.audience {
+            Audience::Live(apart) => {
+                apart.is_empty() || apart.get(&lane).is_none_or(|&first| offset >= first)
+            }
+            Audience::CatchUp(_, lanes) => lanes
+                .get(&lane)
+                .is_some_and(|range| range.contains(&offset)),
+        }
+    }
+}
