@@ -1,0 +1,297 @@
+//! What the Kafka sink knows of its topics, and the records that it has in flight.
+
+use std::{
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use databus_kafka::{Error, Report};
+use databus_lanes::Ack;
+use databus_pipeline::{Delivery, DeliveryId};
+use foldhash::HashMap;
+use slab::Slab;
+
+use super::{
+    outlet::Writer,
+    topic::{Blame, Phase, Topic, payload_bytes},
+};
+use crate::{Closed, Sent, Shipment};
+
+/// What the client allocates for a record, beside its bytes.
+const RECORD_OVERHEAD: usize = 400;
+const MAX_REMEMBERED_REFUSALS: usize = 10_000;
+/// Past this many, topics that work are forgotten too when idle.
+const MAX_IDLE_TOPICS: usize = 100_000;
+const IDLE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct State {
+    pub topics: Slab<Topic>,
+    pub needs_keeper: bool,
+    pub closed_at: Option<Instant>,
+    by_name: HashMap<Arc<str>, usize>,
+    flights: Slab<Flight>,
+    bytes_in_flight: usize,
+    /// What a broker refused. The lane resends it, and is then told so.
+    refusals: HashMap<DeliveryId, String>,
+}
+
+/// Consecutive deliveries of one shipment to one topic.
+struct Flight {
+    topic: usize,
+    ack: Ack,
+    first: i64,
+    unanswered: usize,
+    bytes: usize,
+    /// Its only delivery, when the topic is being probed.
+    probe: Option<DeliveryId>,
+}
+
+/// The sender's side of a flight: each of these deliveries must get exactly one report.
+pub struct Reserved {
+    pub deliveries: Range<usize>,
+    pub writer: Option<Arc<Writer>>,
+    pub batch_bytes: Option<usize>,
+    flight: usize,
+    first: i64,
+}
+
+impl Reserved {
+    /// Packs the flight and the event's distance from its first. If that does not fit, a failure
+    /// only rewinds further than it had to.
+    pub fn tag(&self, offset: i64) -> usize {
+        self.flight << 32 | u32::try_from(offset - self.first).unwrap_or(u32::MAX) as usize
+    }
+}
+
+impl State {
+    /// Makes room for as many whole events as the gates allow.
+    pub fn reserve(&mut self, shipment: &Shipment) -> (Vec<Reserved>, Sent) {
+        let now = Instant::now();
+        let (mut reserved, mut sent) = (Vec::new(), Sent::default());
+        let mut topics = Vec::new();
+        for event in shipment.deliveries.chunk_by(|a, b| a.event == b.event) {
+            if let Err(closed) = self.admit(event, shipment, &mut topics, now) {
+                // One look-up then serves the rest of the shipment.
+                for delivery in shipment.deliveries[sent.handled..]
+                    .iter()
+                    .filter(|_| closed.busy)
+                {
+                    self.find(delivery.topic, now);
+                }
+                sent.closed = Some(closed);
+                break;
+            }
+            for (delivery, &topic) in event.iter().zip(&topics) {
+                match self.take_refusal(delivery, topic) {
+                    Some(reason) => sent.refused.push((sent.handled, reason)),
+                    None => self.board(shipment, sent.handled, topic, &mut reserved, now),
+                }
+                sent.handled += 1;
+            }
+            if !sent.refused.is_empty() {
+                break;
+            }
+        }
+        (reserved, sent)
+    }
+
+    /// Finds the topic of each of one event's deliveries, if all their gates are open.
+    fn admit(
+        &mut self,
+        event: &[Delivery],
+        shipment: &Shipment,
+        topics: &mut Vec<usize>,
+        now: Instant,
+    ) -> Result<(), Closed> {
+        let last = topics.drain(..).next_back();
+        for delivery in event {
+            let same = last.filter(|&index| *self.topics[index].name == *delivery.topic);
+            let index = same.unwrap_or_else(|| self.find(delivery.topic, now));
+            let topic = &mut self.topics[index];
+            let fixed = shipment
+                .fixed_topics
+                .iter()
+                .any(|name| name == delivery.topic);
+            if !topic.is_fresh(now) && topic.objection(delivery).is_some() {
+                topic.recheck();
+            }
+            // Read under the lock that a failure is recorded under, so nothing overtakes it.
+            if shipment.ack.is_void() {
+                let reason = format!("an earlier write to topic {} is being retried", topic.name);
+                return Err(topic.closed(fixed, false, reason));
+            }
+            let gate = topic.gate(fixed, self.bytes_in_flight, now);
+            gate.inspect_err(|_| self.needs_keeper |= topic.is_due(now))?;
+            topics.push(index);
+        }
+        Ok(())
+    }
+
+    fn take_refusal(&mut self, delivery: &Delivery, topic: usize) -> Option<String> {
+        let remembered = (!self.refusals.is_empty()).then(|| self.refusals.remove(&delivery.id));
+        remembered
+            .flatten()
+            .or_else(|| self.topics[topic].objection(delivery))
+    }
+
+    fn board(
+        &mut self,
+        shipment: &Shipment,
+        index: usize,
+        topic_index: usize,
+        reserved: &mut Vec<Reserved>,
+        now: Instant,
+    ) {
+        let (delivery, topic) = (&shipment.deliveries[index], &mut self.topics[topic_index]);
+        let continues = |run: &Reserved| {
+            run.deliveries.end == index && self.flights[run.flight].topic == topic_index
+        };
+        if topic.is_probing() || !reserved.last().is_some_and(continues) {
+            let first = shipment.offsets[delivery.event];
+            let flight = self.flights.insert(Flight {
+                topic: topic_index,
+                ack: shipment.ack.split(first),
+                first,
+                unanswered: 0,
+                bytes: 0,
+                probe: topic.is_probing().then_some(delivery.id),
+            });
+            let (writer, batch_bytes) = (topic.writer.clone(), topic.shape().batch_bytes());
+            reserved.push(Reserved {
+                deliveries: index..index,
+                writer,
+                batch_bytes,
+                flight,
+                first,
+            });
+        }
+        let run = reserved.last_mut().expect("one was just added");
+        let (flight, bytes) = (
+            &mut self.flights[run.flight],
+            payload_bytes(delivery) + RECORD_OVERHEAD,
+        );
+        run.deliveries.end += 1;
+        flight.unanswered += 1;
+        flight.bytes += bytes;
+        topic.reserve(bytes, now);
+        self.bytes_in_flight += bytes;
+    }
+
+    pub fn settle(&mut self, reports: impl IntoIterator<Item = Report>) {
+        let now = Instant::now();
+        for report in reports {
+            let (index, distance) = (report.tag >> 32, report.tag as u32);
+            // Gone only when the sink has closed.
+            let Some(flight) = self.flights.get_mut(index) else {
+                continue;
+            };
+            let (topic, probe) = (&mut self.topics[flight.topic], flight.probe.is_some());
+            match report.outcome {
+                Ok(()) => topic.acknowledged(probe, now),
+                Err(error) => {
+                    flight.ack.fail(flight.first + i64::from(distance));
+                    let blame = topic.record_failed(&error, report.bytes, probe, now);
+                    if let Some(id) = flight.probe.filter(|_| blame == Blame::Refused) {
+                        if self.refusals.len() >= MAX_REMEMBERED_REFUSALS {
+                            self.refusals.clear();
+                        }
+                        self.refusals.insert(
+                            id,
+                            format!("topic {} refused the record: {error}", topic.name),
+                        );
+                    }
+                }
+            }
+            flight.unanswered -= 1;
+            if flight.unanswered == 0 {
+                topic.bytes_in_flight -= flight.bytes;
+                self.bytes_in_flight -= flight.bytes;
+                self.needs_keeper |= topic.is_due(now);
+                self.flights.remove(index).ack.done();
+            }
+        }
+    }
+
+    /// Whether the record's lane has had an earlier failure.
+    pub fn is_void(&self, tag: usize) -> bool {
+        self.flights
+            .get(tag >> 32)
+            .is_none_or(|flight| flight.ack.is_void())
+    }
+
+    pub fn gate(&mut self, name: &str, fixed: bool) -> Result<(), Closed> {
+        let now = Instant::now();
+        let index = self.find(name, now);
+        let topic = &mut self.topics[index];
+        let gate = topic.gate(fixed, self.bytes_in_flight, now);
+        self.needs_keeper |= topic.is_due(now);
+        gate
+    }
+
+    pub fn prepare(&mut self, names: &[&str]) {
+        let now = Instant::now();
+        for name in names {
+            let index = self.find(name, now);
+            self.topics[index].used_at = now;
+        }
+    }
+
+    pub fn failing(&self) -> Vec<Closed> {
+        let now = Instant::now();
+        self.topics
+            .iter()
+            .filter_map(|(_, topic)| topic.fault(true, now))
+            .collect()
+    }
+
+    pub fn forget_idle_topics(&mut self, now: Instant) {
+        let crowded = self.topics.len() > MAX_IDLE_TOPICS;
+        self.topics.retain(|_, topic| {
+            let idle = topic.bytes_in_flight == 0 && now > topic.used_at + IDLE;
+            let forget = idle && (crowded || !matches!(topic.phase, Phase::Open));
+            if forget {
+                self.by_name.remove(&topic.name);
+            }
+            !forget
+        });
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.flights.is_empty()
+    }
+
+    pub fn close(&mut self) {
+        self.closed_at = Some(Instant::now());
+        self.needs_keeper = true;
+    }
+
+    /// Fails whatever is still in flight, and lets go of the producers.
+    pub fn abandon(&mut self) {
+        *self = Self {
+            closed_at: self.closed_at,
+            ..Self::default()
+        };
+    }
+
+    fn find(&mut self, name: &str, now: Instant) -> usize {
+        if let Some(&index) = self.by_name.get(name) {
+            return index;
+        }
+        let name = Arc::<str>::from(name);
+        let index = self.topics.insert(Topic::new(name.clone(), now));
+        self.by_name.insert(name, index);
+        self.needs_keeper = true;
+        index
+    }
+}
+
+/// The report for a record that never reached a producer's queue.
+pub fn failure(tag: usize, error: Error) -> Report {
+    Report {
+        tag,
+        bytes: usize::MAX,
+        outcome: Err(error),
+    }
+}
