@@ -31,3 +31,5 @@ pub use sender::Sender;
 pub use services::{PrivateBroker, free_address, kafka_tool, postgres_url, unique};
 pub use traffic::{Traffic, numbered};
 pub use wait::{PATIENCE, eventually, wait_until};
+
+pub mod workload;
