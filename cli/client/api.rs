@@ -3,24 +3,30 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use databus_api::{Mistake, Problem};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
 use crate::exit::Invalid;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough for the server to compile a large plugin.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Where the API is. Flatten it into a command's arguments.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Server {
     /// The address of the API
-    #[arg(long, env = "DATABUS_URL", default_value = "http://127.0.0.1:7070")]
+    #[arg(
+        long,
+        global = true,
+        env = "DATABUS_URL",
+        default_value = "http://127.0.0.1:7070"
+    )]
     pub url: String,
     /// The bearer token
-    #[arg(long, env = "DATABUS_TOKEN", hide_env_values = true)]
+    #[arg(long, global = true, env = "DATABUS_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
 }
 
@@ -28,13 +34,7 @@ pub struct Server {
 pub struct Api {
     http: reqwest::Client,
     base: Url,
-    token: String,
-}
-
-/// The API's answer to a request that it did not carry out.
-#[derive(Deserialize)]
-struct Problem {
-    detail: String,
+    token: Option<String>,
 }
 
 impl Api {
@@ -47,14 +47,13 @@ impl Api {
             ))
         })?;
         let token = server.token.as_deref().map(str::trim);
-        let token = token.context("no token: set DATABUS_TOKEN to the operator's token")?;
         let http = reqwest::Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(REPLY_TIMEOUT);
         Ok(Self {
             http: http.build()?,
             base,
-            token: token.to_owned(),
+            token: token.map(str::to_owned),
         })
     }
 
@@ -62,7 +61,10 @@ impl Api {
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let base = self.base.as_str().trim_end_matches('/');
         let request = self.http.request(method, format!("{base}/api/v1/{path}"));
-        request.bearer_auth(&self.token)
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
@@ -71,6 +73,15 @@ impl Api {
 
     /// A request that the API calls invalid fails with [`Invalid`].
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        self.send_documents(request, |_| None).await
+    }
+
+    /// The same, where `place` can point into the user's files.
+    pub async fn send_documents<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        place: impl Fn(&Mistake) -> Option<Invalid>,
+    ) -> anyhow::Result<T> {
         let base = &self.base;
         let response = request.send().await.map_err(|error| {
             let error = anyhow::Error::from(error);
@@ -84,11 +95,19 @@ impl Api {
         if status.is_success() {
             return response.json().await.with_context(foreign);
         }
-        let Problem { detail } = response.json().await.with_context(foreign)?;
+        let Problem {
+            detail, mistake, ..
+        } = response.json().await.with_context(foreign)?;
+        if let Some(placed) = mistake.as_deref().and_then(place) {
+            return Err(placed.into());
+        }
         Err(match status {
             StatusCode::BAD_REQUEST
             | StatusCode::PAYLOAD_TOO_LARGE
             | StatusCode::UNPROCESSABLE_ENTITY => Invalid(detail).into(),
+            StatusCode::UNAUTHORIZED => {
+                anyhow::anyhow!("{detail}. Set DATABUS_TOKEN to the operator's token")
+            }
             _ => anyhow::Error::msg(detail),
         })
     }

@@ -12,7 +12,7 @@ use tabled::{
 #[derive(Clone, Copy, clap::Args)]
 pub struct Output {
     /// How to print the result
-    #[arg(short = 'o', long = "output", default_value = "text")]
+    #[arg(short = 'o', long = "output", global = true, default_value = "text")]
     pub format: Format,
 }
 
@@ -54,4 +54,23 @@ pub fn table<const N: usize>(
         .lines()
         .map(|line| format!("{}\n", line.trim_end()))
         .collect()
+}
+
+/// `1234567` as `1,234,567`.
+pub fn count(number: impl TryInto<u64>) -> String {
+    indicatif::HumanCount(number.try_into().unwrap_or(0)).to_string()
+}
+
+/// To the second, in UTC.
+pub fn time(at: jiff::Timestamp) -> String {
+    format!("{at:.0}")
+}
+
+/// Text from an event or a plugin, which must neither break a table nor steer the terminal.
+pub fn one_line(text: &str, most: usize) -> String {
+    let mut line: String = text.chars().take(most).collect();
+    if line.len() < text.len() {
+        line.push('…');
+    }
+    line.replace(char::is_control, " ")
 }

@@ -1,1 +1,68 @@
-//! The HTTP API of Databus.
+//! The HTTP API of Databus. `routes.rs` lists all that it does.
+
+mod auth;
+mod check;
+mod dead_letters;
+mod edits;
+mod health;
+mod plugins;
+mod problem;
+mod replays;
+mod resources;
+mod routes;
+mod status;
+#[cfg(test)]
+mod tests;
+mod wait;
+
+use std::{io, sync::Arc};
+
+use databus_plugin_host::Host;
+use databus_store::Store;
+use tokio::net::TcpListener;
+
+pub use auth::OperatorToken;
+pub use dead_letters::{DeadLetter, DeadLetters, Payload};
+pub use edits::Receipt;
+pub use plugins::{PluginView, Upload};
+pub use problem::{Mistake, Problem};
+pub use replays::{Bound, ReplayRequest, ReplayStart, ReplayStatus};
+pub use routes::path_of;
+pub use status::{GapStatus, LaneStatus, RouterStatus, SourceStatus, State, Status};
+pub use wait::parse_duration;
+
+/// What every request is answered from.
+pub struct Service {
+    pub store: Store,
+    pub host: Host,
+    pub token: OperatorToken,
+    /// Renders the body of `/metrics`.
+    pub metrics: Box<dyn Fn() -> String + Send + Sync>,
+    /// Whether the router in this process is ready, if there is one.
+    pub router_ready: Option<Box<dyn Fn() -> bool + Send + Sync>>,
+    /// Without it, only the health checks and the metrics are served.
+    pub serves_api: bool,
+}
+
+impl Service {
+    /// Answers requests until `shutdown` completes, and then finishes those under way.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        shutdown: impl Future<Output = ()> + Send + 'static,
+    ) -> io::Result<()> {
+        let serving = axum::serve(listener, routes::all(Arc::new(self)));
+        serving.with_graceful_shutdown(shutdown).await
+    }
+}
+
+/// The extractor of the [`Service`].
+type Shared = axum::extract::State<Arc<Service>>;
+
+/// Runs what blocks, such as Kafka calls and compiling, off the async threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    let failed = |error| Problem::new(axum::http::StatusCode::INTERNAL_SERVER_ERROR, error);
+    tokio::task::spawn_blocking(work).await.map_err(failed)?
+}

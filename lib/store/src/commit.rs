@@ -129,6 +129,14 @@ impl Store {
     }
 }
 
+impl Applied {
+    pub fn deletes_source(&self, source: &Name) -> bool {
+        let key = Key::global(Kind::Source, source);
+        let mut changes = self.changes.iter();
+        changes.any(|change| change.outcome == Outcome::Deleted && change.key == key)
+    }
+}
+
 impl Change {
     pub(crate) fn new(key: Key, outcome: Outcome) -> Self {
         Self {

@@ -65,7 +65,8 @@ impl Plan {
         self.after.get(key).or_else(|| self.used.get(key))
     }
 
-    pub(crate) fn put(&self) -> impl Iterator<Item = &Stored> {
+    /// What the edit puts, in its order.
+    pub fn put(&self) -> impl Iterator<Item = &Stored> {
         let put = self.edit.put.iter();
         put.map(|resource| &self.after[&resource.key()])
     }

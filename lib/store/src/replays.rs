@@ -30,6 +30,7 @@ pub struct ReplayProgress {
     pub id: i64,
     pub team: Name,
     pub rule: Name,
+    pub source: Name,
     pub reads: Reads,
     pub state: ReplayState,
     /// Offsets dealt with, of `total`.
@@ -215,6 +216,7 @@ impl Record {
             id: replay.id,
             team: replay.team.clone(),
             rule: replay.rule.clone(),
+            source: replay.source.clone(),
             reads: replay.reads,
             state: match self.reached {
                 None => ReplayState::Running,

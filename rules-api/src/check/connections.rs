@@ -1,0 +1,91 @@
+//! Mistakes in a source or a destination that show without reaching Kafka.
+
+use databus_model::{Destination, Grant, Source, check_topic};
+
+/// A field, and what is wrong with it.
+pub type Finding = (String, String);
+
+pub fn source(source: &Source) -> Result<(), Finding> {
+    brokers("kafka.brokers", &source.kafka.brokers)?;
+    if let Some(elsewhere) = &source.dead_letters.kafka {
+        brokers("dead_letters.kafka.brokers", &elsewhere.brokers)?;
+    }
+    if source
+        .kafka
+        .group
+        .as_ref()
+        .is_some_and(|group| group.trim().is_empty())
+    {
+        return Err(finding(
+            "kafka.group",
+            "the group is empty: name one, or leave it out",
+        ));
+    }
+    if source.topics.is_empty() {
+        return Err(finding("topics", "name at least one topic"));
+    }
+    for (n, entry) in source.topics.iter().enumerate() {
+        topic_or_pattern(entry).map_err(|message| finding(format!("topics[{n}]"), message))?;
+    }
+    let (field, dead) = ("dead_letters.topic", source.dead_letter_topic());
+    check_topic(&dead).map_err(|error| finding(field, error))?;
+    if source.dead_letter_connection().brokers == source.kafka.brokers
+        && source.topics.contains(&dead)
+    {
+        return Err(finding(
+            field,
+            format!("it would read its own dead letters from {dead}: choose another topic"),
+        ));
+    }
+    Ok(())
+}
+
+pub fn destination(destination: &Destination) -> Result<(), Finding> {
+    brokers("kafka.brokers", &destination.kafka.brokers)?;
+    for (n, grant) in destination.teams.iter().enumerate() {
+        let Grant::Listed { allow, .. } = grant else {
+            continue;
+        };
+        if let Some(glob) = allow
+            .iter()
+            .find(|glob| check_topic(&glob.replace('*', "x")).is_err())
+        {
+            let message = format!(
+                "{glob:?} can match no topic: write a name, in which `*` stands for any text"
+            );
+            return Err(finding(format!("teams[{n}].allow"), message));
+        }
+    }
+    Ok(())
+}
+
+fn topic_or_pattern(entry: &str) -> Result<(), String> {
+    if entry.starts_with('^') {
+        return regex::Regex::new(entry)
+            .map(drop)
+            .map_err(|error| error.to_string());
+    }
+    check_topic(entry).map_err(|error| format!("{error}. A regular expression starts with ^"))
+}
+
+fn brokers(field: &str, brokers: &str) -> Result<(), Finding> {
+    let has_valid_port = |broker: &str| match broker.trim().rsplit_once(':') {
+        Some((_, port)) => port.parse::<u16>().is_ok() || port.contains(['$', ']', '/']),
+        None => true,
+    };
+    let is_blank = brokers.trim_matches([' ', ',']).is_empty();
+    if is_blank
+        || brokers.trim().contains(char::is_control)
+        || !brokers.split(',').all(has_valid_port)
+    {
+        return Err(finding(
+            field,
+            format!("{brokers:?} is not a list of brokers: write HOST:PORT,HOST:PORT"),
+        ));
+    }
+    Ok(())
+}
+
+fn finding(field: impl Into<String>, message: impl ToString) -> Finding {
+    (field.into(), message.to_string())
+}

@@ -1,0 +1,34 @@
+//! Health checks and metrics.
+
+use axum::{
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+
+use crate::{Problem, Shared};
+
+pub async fn alive() -> &'static str {
+    "ok\n"
+}
+
+/// Needs no token, so it tells no details.
+pub async fn ready(State(service): Shared) -> Result<&'static str, Problem> {
+    let unready = |detail| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+    if service.router_ready.as_ref().is_some_and(|ready| !ready()) {
+        return unready("the router is not ready");
+    }
+    // A router keeps routing without the store.
+    if service.serves_api && service.store.revision().await.is_err() {
+        return unready("the database does not answer");
+    }
+    Ok("ok\n")
+}
+
+pub async fn metrics(State(service): Shared) -> impl IntoResponse {
+    let format = [(
+        header::CONTENT_TYPE,
+        "text/plain; version=0.0.4; charset=utf-8",
+    )];
+    (format, (service.metrics)())
+}

@@ -1,0 +1,127 @@
+//! Every error, as an RFC 9457 problem. The kinds of error get their HTTP status here.
+
+use std::fmt::Display;
+
+use axum::{
+    Json,
+    body::to_bytes,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use databus_model::{DocumentError, Key};
+use databus_plugin_host::Refusal;
+use databus_store::Error;
+use serde::{Deserialize, Serialize};
+
+const MEDIA_TYPE: HeaderValue = HeaderValue::from_static("application/problem+json");
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Problem {
+    pub status: u16,
+    pub title: String,
+    pub detail: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mistake: Option<Box<Mistake>>,
+}
+
+/// The place in a document that a problem is about.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mistake {
+    pub resource: Key,
+    /// Such as `to[1].topic`.
+    pub field: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub(crate) fn new(status: StatusCode, detail: impl Display) -> Self {
+        Self {
+            status: status.as_u16(),
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
+            detail: detail.to_string(),
+            mistake: None,
+        }
+    }
+
+    pub(crate) fn invalid(detail: impl Display) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        if status.is_server_error() {
+            tracing::warn!("{}", self.detail);
+        }
+        (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response()
+    }
+}
+
+/// Turns the errors that axum itself answers with into problems too.
+pub async fn from_rejection(response: Response) -> Response {
+    let is_problem = response.headers().get(header::CONTENT_TYPE) == Some(&MEDIA_TYPE);
+    if response.status().is_success() || is_problem {
+        return response;
+    }
+    let (parts, body) = response.into_parts();
+    let detail = match parts.status {
+        StatusCode::NOT_FOUND => "there is nothing at this path".into(),
+        StatusCode::METHOD_NOT_ALLOWED => "this path does not take this method".into(),
+        StatusCode::PAYLOAD_TOO_LARGE => crate::routes::body_limits(),
+        _ => String::from_utf8_lossy(&to_bytes(body, 1 << 16).await.unwrap_or_default()).into(),
+    };
+    let mut problem = Problem::new(parts.status, detail).into_response();
+    if let Some(allowed) = parts.headers.get(header::ALLOW) {
+        problem.headers_mut().insert(header::ALLOW, allowed.clone());
+    }
+    problem
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::Database { .. } => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Unreadable(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            Error::Invalid { .. } => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::Conflict(_) | Error::Stale => StatusCode::CONFLICT,
+        };
+        let mut problem = Self::new(status, &error);
+        if let Error::Invalid {
+            key,
+            field,
+            message,
+        } = error
+        {
+            let resource = key;
+            problem.mistake = Some(Box::new(Mistake {
+                resource,
+                field,
+                message,
+            }));
+        }
+        problem
+    }
+}
+
+impl From<DocumentError> for Problem {
+    fn from(error: DocumentError) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, error)
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Unavailable(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, refusal),
+            _ => Self::invalid(refusal),
+        }
+    }
+}
+
+impl From<databus_kafka::Error> for Problem {
+    fn from(error: databus_kafka::Error) -> Self {
+        Self::new(StatusCode::BAD_GATEWAY, format_args!("Kafka: {error}"))
+    }
+}

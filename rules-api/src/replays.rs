@@ -1,0 +1,179 @@
+//! Starts, follows and cancels replays and redrives. Routers carry them out.
+
+mod bound;
+pub mod ranges;
+
+use std::num::NonZeroU32;
+
+use axum::{
+    Extension, Json,
+    extract::{Path, Query, State},
+};
+use databus_model::{Key, LaneState, Reads, RouterReport};
+use databus_store::{NewReplay, ReplayProgress, ReplayState, Store};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Problem, Shared,
+    auth::Caller,
+    blocking,
+    resources::source_of,
+    routes::{Id, Named},
+    status::Coverage,
+};
+pub use bound::Bound;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReplayRequest {
+    pub from: Bound,
+    /// The first place that is left out. Defaults to now.
+    pub to: Option<Bound>,
+    /// Only the partitions with this number.
+    pub partition: Option<i32>,
+    /// Events read a second.
+    pub rate: Option<NonZeroU32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RedriveRequest {
+    rate: Option<NonZeroU32>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReplayStart {
+    /// `None` if there is nothing to send.
+    pub replay: Option<ReplayStatus>,
+    pub warning: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReplayStatus {
+    #[serde(flatten)]
+    pub progress: ReplayProgress,
+    /// Why a running one is not moving.
+    pub held: Option<String>,
+}
+
+pub async fn start(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    Named(rule): Named,
+    Json(request): Json<ReplayRequest>,
+) -> Result<Json<ReplayStart>, Problem> {
+    let is_backwards = match (request.from, request.to) {
+        (Bound::Offset(from), Some(Bound::Offset(to))) => to < from,
+        (Bound::Time(from), Some(Bound::Time(to))) => to < from,
+        _ => false,
+    };
+    if is_backwards {
+        return Err(Problem::invalid("the replay's end lies before its start"));
+    }
+    let source = source_of(&service.store, &rule).await?;
+    let (name, rate) = (source.name.clone(), request.rate);
+    let (ranges, warning) = blocking(move || ranges::of_source(&source, &request)).await?;
+    let new = NewReplay {
+        rule,
+        source: name,
+        reads: Reads::Source,
+        ranges,
+        rate: rate.map(NonZeroU32::get),
+        author: caller.name,
+    };
+    match (begin(&service.store, new).await?, warning) {
+        (None, Some(warning)) => Err(Problem::invalid(format!(
+            "nothing is left to replay. {warning}"
+        ))),
+        (replay, warning) => Ok(Json(ReplayStart { replay, warning })),
+    }
+}
+
+pub async fn redrive(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    Named(rule): Named,
+    Query(request): Query<RedriveRequest>,
+) -> Result<Json<ReplayStart>, Problem> {
+    let source = source_of(&service.store, &rule).await?;
+    let new = NewReplay {
+        rule,
+        source: source.name.clone(),
+        reads: Reads::DeadLetters,
+        ranges: blocking(move || ranges::of_dead_letters(&source)).await?,
+        rate: request.rate.map(NonZeroU32::get),
+        author: caller.name,
+    };
+    let replay = begin(&service.store, new).await?;
+    Ok(Json(ReplayStart {
+        replay,
+        warning: None,
+    }))
+}
+
+pub async fn get(
+    State(service): Shared,
+    Named(rule): Named,
+    Path(Id { id }): Path<Id<i64>>,
+) -> Result<Json<ReplayStatus>, Problem> {
+    status(&service.store, &rule, id).await.map(Json)
+}
+
+pub async fn cancel(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    Named(rule): Named,
+    Path(Id { id }): Path<Id<i64>>,
+) -> Result<Json<ReplayStatus>, Problem> {
+    service.store.cancel_replay(&rule, id, &caller.name).await?;
+    status(&service.store, &rule, id).await.map(Json)
+}
+
+pub async fn list(
+    State(service): Shared,
+    Named(rule): Named,
+) -> Result<Json<Vec<ReplayStatus>>, Problem> {
+    service.store.get(&rule).await?;
+    statuses(&service.store, Some(&rule)).await.map(Json)
+}
+
+pub async fn running(State(service): Shared) -> Result<Json<Vec<ReplayStatus>>, Problem> {
+    statuses(&service.store, None).await.map(Json)
+}
+
+async fn begin(store: &Store, new: NewReplay) -> Result<Option<ReplayStatus>, Problem> {
+    let rule = new.rule.clone();
+    match store.start_replay(new).await? {
+        Some(id) => status(store, &rule, id).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+async fn status(store: &Store, rule: &Key, id: i64) -> Result<ReplayStatus, Problem> {
+    let progress = store.replay(rule, id).await?;
+    Ok(ReplayStatus::new(progress, &store.fresh_reports().await?))
+}
+
+async fn statuses(store: &Store, rule: Option<&Key>) -> Result<Vec<ReplayStatus>, Problem> {
+    let reports = store.fresh_reports().await?;
+    let replays = store.replays(rule).await?.into_iter();
+    Ok(replays
+        .map(|replay| ReplayStatus::new(replay, &reports))
+        .collect())
+}
+
+impl ReplayStatus {
+    pub(crate) fn new(progress: ReplayProgress, reports: &[RouterReport]) -> Self {
+        let coverage = Coverage::of(&progress.source, reports);
+        let mut lanes = coverage.lanes();
+        let mut own = progress.lanes.iter().filter_map(|lane| lanes.remove(lane));
+        let held = own.find_map(|lane| match lane.state {
+            LaneState::Paused => Some("the rule is paused".to_owned()),
+            LaneState::Held | LaneState::Broken => lane.reason,
+            _ => None,
+        });
+        let held = held.or_else(|| coverage.outage());
+        let held = held.filter(|_| progress.state == ReplayState::Running);
+        Self { progress, held }
+    }
+}
