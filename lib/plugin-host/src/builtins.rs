@@ -9,4 +9,4 @@ macro_rules! builtins {
     };
 }
 
-builtins!();
+builtins!("allowlist", "reshape");

@@ -5,11 +5,12 @@
 
 use std::{
     ffi::OsString,
+    fs,
     io::{self, Read, Write},
     os::unix::process::ExitStatusExt,
     process::{self, Command, Output, Stdio},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::{Condvar, Mutex};
@@ -22,9 +23,11 @@ const MAX_CHILDREN: usize = 4;
 const NICENESS: i32 = 5;
 /// A child that is stuck without using the CPU ends after this many times its CPU limit.
 const WALL_TIME_FACTOR: u64 = 10;
+const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
 const EXIT_REFUSED: i32 = 65;
-const EXIT_STUCK: i32 = 75;
+const EXIT_STUCK: i32 = 66;
+const EXIT_OVER_MEMORY: i32 = 67;
 
 pub struct Compiler {
     program: OsString,
@@ -73,7 +76,7 @@ impl Compiler {
             (Some(EXIT_STUCK), _) | (_, Some(Signal::XCPU)) => {
                 Err(too_costly(format!("{:?}", limits.compile_time)))
             }
-            _ if said.contains("alloc") || said.contains("out of memory") => {
+            (Some(EXIT_OVER_MEMORY), _) => {
                 let limit = limits.compile_memory_bytes / MIB;
                 Err(too_costly(format!("{limit} MiB of memory")))
             }
@@ -108,14 +111,9 @@ pub fn run_compiler() -> io::Result<()> {
     let (seconds, bytes) = (number()?, number()?);
     lower_limit(Resource::Core, 0)?;
     lower_limit(Resource::Cpu, seconds)?;
-    lower_limit(Resource::Data, bytes)?;
     rustix::process::nice(NICENESS)?;
-    thread::spawn(move || {
-        thread::sleep(Duration::from_secs(
-            seconds.saturating_mul(WALL_TIME_FACTOR),
-        ));
-        process::exit(EXIT_STUCK);
-    });
+    let wall_time = Duration::from_secs(seconds.saturating_mul(WALL_TIME_FACTOR));
+    thread::spawn(move || process::exit(watch(wall_time, bytes)));
 
     let mut wasm = Vec::new();
     stdin.read_to_end(&mut wasm)?;
@@ -130,6 +128,25 @@ pub fn run_compiler() -> io::Result<()> {
             process::exit(EXIT_REFUSED)
         }
     }
+}
+
+/// Returns the exit code once a limit is passed. Memory is watched, not capped with an rlimit,
+/// which would count the gigabytes that the allocator reserves and never touches.
+fn watch(wall_time: Duration, memory_bytes: u64) -> i32 {
+    let start = Instant::now();
+    while start.elapsed() < wall_time {
+        if resident_bytes().is_some_and(|resident| resident > memory_bytes) {
+            return EXIT_OVER_MEMORY;
+        }
+        thread::sleep(WATCH_INTERVAL);
+    }
+    EXIT_STUCK
+}
+
+fn resident_bytes() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let kib = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
+    Some(kib.parse::<u64>().ok()? * 1024)
 }
 
 fn lower_limit(resource: Resource, limit: u64) -> io::Result<()> {
