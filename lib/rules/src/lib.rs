@@ -1,1 +1,27 @@
 //! Conditions, templates, the scan and the rule index of Databus.
+//!
+//! A [`Scanner`] validates an event once. An [`Index`] of [`Condition`]s finds the rules that it
+//! matches, and [`Template`]s and [`Path`]s read its fields, all without parsing it again.
+
+mod condition;
+mod filter;
+mod index;
+mod json;
+mod mistake;
+mod path;
+mod pattern;
+mod predicate;
+mod regex;
+mod template;
+mod time;
+mod wildcard;
+
+pub use self::{
+    condition::Condition,
+    index::{Index, RuleSet, Scratch},
+    json::{InvalidJson, Json, Scanner},
+    mistake::Mistake,
+    path::Path,
+    template::{Facts, Template},
+    wildcard::Wildcard,
+};

@@ -1,0 +1,182 @@
+//! The shared index: finds the rules that an event matches, at a cost that follows the matches.
+//!
+//! An event fills the [`slots`], the [`sieve`] turns those into candidates, and the [`program`]
+//! evaluates each candidate.
+
+mod intervals;
+mod keys;
+mod program;
+mod sieve;
+mod slots;
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use self::{
+    program::Program,
+    sieve::{Candidates, Filing, Sieves},
+    slots::{Paths, Slots, VALUE},
+};
+use crate::{Condition, Json};
+
+/// Up to this weight of conditions, building everything anew takes about a millisecond.
+const LIGHT: usize = 2_000;
+
+/// Rules that can be edited, each a condition with a value, under an id of the caller's choice.
+///
+/// A large set is indexed in two layers, so that an edit rebuilds only a small one. When those
+/// rebuilds add up to the cost of the whole, all is built anew, without the traces of old rules.
+pub struct RuleSet<T> {
+    base: Arc<Layer<T>>,
+    /// The places in `base` of the rules that are still current.
+    places: HashMap<u64, u32>,
+    /// The places of the others.
+    removed: HashSet<u32>,
+    recent: HashMap<u64, (Condition, T)>,
+    /// The weight of all that was built since `base`.
+    spent: usize,
+}
+
+/// A rule set as it was at one moment.
+pub struct Index<T> {
+    base: Arc<Layer<T>>,
+    removed: HashSet<u32>,
+    recent: Option<Layer<T>>,
+}
+
+/// The buffers that matching needs, reused from one event to the next.
+#[derive(Default)]
+pub struct Scratch {
+    slots: Slots,
+    candidates: Candidates,
+}
+
+struct Layer<T> {
+    paths: Paths,
+    sieves: Sieves,
+    program: Program,
+    values: Vec<T>,
+    conditions: Vec<Condition>,
+    weight: usize,
+}
+
+impl<T> Default for RuleSet<T> {
+    fn default() -> Self {
+        Self {
+            base: Arc::new(Layer::new(Vec::new())),
+            places: HashMap::default(),
+            removed: HashSet::default(),
+            recent: HashMap::default(),
+            spent: 0,
+        }
+    }
+}
+
+impl<T: Clone> RuleSet<T> {
+    /// Adds a rule, or replaces the one with this id.
+    pub fn insert(&mut self, id: u64, condition: Condition, value: T) {
+        self.remove(id);
+        self.recent.insert(id, (condition, value));
+    }
+
+    pub fn remove(&mut self, id: u64) {
+        self.recent.remove(&id);
+        self.removed.extend(self.places.remove(&id));
+    }
+
+    pub fn index(&mut self) -> Index<T> {
+        let recent: usize = self.recent.values().map(|rule| rule.0.0.weight()).sum();
+        self.spent += recent + self.removed.len();
+        if self.spent >= self.base.weight || self.base.weight + recent <= LIGHT {
+            self.merge();
+        }
+        let recent = || Layer::new(self.recent.values().cloned().collect());
+        Index {
+            base: self.base.clone(),
+            removed: self.removed.clone(),
+            recent: (!self.recent.is_empty()).then(recent),
+        }
+    }
+
+    fn merge(&mut self) {
+        let Layer {
+            conditions, values, ..
+        } = &*self.base;
+        let kept = self.places.iter().map(|(&id, &place)| {
+            let place = place as usize;
+            (id, (conditions[place].clone(), values[place].clone()))
+        });
+        let mut rules: Vec<_> = kept.chain(std::mem::take(&mut self.recent)).collect();
+        rules.sort_unstable_by_key(|&(id, _)| id);
+        self.places = rules.iter().map(|&(id, _)| id).zip(0..).collect();
+        self.base = Arc::new(Layer::new(
+            rules.into_iter().map(|(_, rule)| rule).collect(),
+        ));
+        self.removed = HashSet::default();
+        self.spent = 0;
+    }
+}
+
+impl<T> Index<T> {
+    /// Calls `matched` once for each rule that the event matches, in no fixed order.
+    /// `meta` is the document that `meta` conditions see.
+    pub fn matches<'i>(
+        &'i self,
+        value: Option<Json>,
+        meta: Option<Json>,
+        scratch: &mut Scratch,
+        mut matched: impl FnMut(&'i T),
+    ) {
+        self.base.matches([value, meta], scratch, |place| {
+            if !self.removed.contains(&place) {
+                matched(&self.base.values[place as usize]);
+            }
+        });
+        if let Some(recent) = &self.recent {
+            recent.matches([value, meta], scratch, |place| {
+                matched(&recent.values[place as usize])
+            });
+        }
+    }
+}
+
+impl<T> Layer<T> {
+    fn new(rules: Vec<(Condition, T)>) -> Self {
+        let (conditions, values): (Vec<_>, Vec<_>) = rules.into_iter().unzip();
+        let (mut paths, mut program) = (Paths::new(), Program::default());
+        let compile = |(place, Condition(clause)): (u32, &Condition)| {
+            let address = program.add(place, clause, VALUE, &mut paths);
+            (address, keys::needs(clause, VALUE, &mut paths))
+        };
+        let compiled: Vec<_> = (0..).zip(&conditions).map(compile).collect();
+        let filings = compiled
+            .iter()
+            .map(|(address, needs)| Filing::new(*address, needs));
+        Self {
+            sieves: Sieves::new(filings.collect(), program.len()),
+            weight: conditions
+                .iter()
+                .map(|condition| condition.0.weight())
+                .sum(),
+            paths,
+            program,
+            values,
+            conditions,
+        }
+    }
+
+    fn matches(
+        &self,
+        roots: [Option<Json>; 2],
+        scratch: &mut Scratch,
+        mut matched: impl FnMut(u32),
+    ) {
+        let filled = self.paths.fill(&mut scratch.slots, roots);
+        for &address in self.sieves.sift(&filled, &mut scratch.candidates) {
+            if self.program.accepts(address, &filled, None) {
+                matched(self.program.rule(address));
+            }
+        }
+    }
+}

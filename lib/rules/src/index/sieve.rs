@@ -1,0 +1,314 @@
+//! Narrows all rules down to the few that an event might match.
+//!
+//! Each rule is filed under the need that the fewest events are expected to meet. Where many rules
+//! share a key, a further sieve behind that key files them by another of their needs.
+
+use std::{hash::BuildHasher, mem::discriminant};
+
+use aho_corasick::AhoCorasick;
+use foldhash::{HashMap, HashSet, fast::FixedState};
+use hashbrown::HashTable;
+
+use super::{
+    intervals::Intervals,
+    keys::{Key, Need, Scale, View},
+    program::Address,
+    slots::{Filled, Slot},
+};
+use crate::Json;
+
+/// More rules than this under one key get a sieve of their own.
+const CROWD: usize = 8;
+const MAX_LEVELS: usize = 6;
+/// Filing a rule by two lists takes an entry for each pair of their keys. This caps those.
+const MAX_COPIES: usize = 256;
+
+/// The first is where every event starts.
+pub(super) struct Sieves {
+    sieves: Vec<Sieve>,
+    /// An [`Entry`] below this is a rule's address, and from it on a sieve.
+    first_sieve: Entry,
+}
+
+type Entry = u32;
+
+#[derive(Default)]
+struct Sieve {
+    /// The rules with no need left to file them by.
+    unfiled: Vec<Address>,
+    probes: HashMap<Slot, Vec<Probe>>,
+    /// The entries of all hashed keys, each with its [`tag`].
+    hashed: HashTable<(u32, Entry)>,
+}
+
+/// One way to look a slot's value up.
+enum Probe {
+    Hashed(View),
+    Inside(AhoCorasick, Vec<Entry>),
+    Between(Scale, Intervals<Entry>),
+}
+
+/// A rule on its way into a sieve.
+#[derive(Clone)]
+pub(super) struct Filing<'a> {
+    address: Address,
+    needs: Vec<&'a Need>,
+    /// How many keys of the sieves above lead to a copy of this rule.
+    copies: usize,
+}
+
+/// The buffers of a search, reused from one event to the next.
+#[derive(Default)]
+pub(super) struct Candidates {
+    rules: Vec<Address>,
+    sieves: Vec<Entry>,
+    /// A bit for each entry that is in one of the two lists.
+    seen: Vec<u64>,
+}
+
+impl<'a> Filing<'a> {
+    pub fn new(address: Address, needs: &'a [Need]) -> Self {
+        Self {
+            address,
+            needs: needs.iter().collect(),
+            copies: 1,
+        }
+    }
+}
+
+impl Sieves {
+    /// Every address is below `addresses`.
+    pub fn new(rules: Vec<Filing>, addresses: usize) -> Self {
+        let mut sieves = Self {
+            sieves: Vec::new(),
+            first_sieve: addresses as Entry,
+        };
+        sieves.add(rules, 1);
+        sieves
+    }
+
+    /// The rules that may match, each once.
+    pub fn sift<'c>(&self, filled: &Filled, candidates: &'c mut Candidates) -> &'c [Address] {
+        candidates.reset(self.first_sieve as usize + self.sieves.len());
+        let (mut sieve, mut sifted) = (&self.sieves[0], 0);
+        loop {
+            sieve.sift(filled, &mut |entry| candidates.add(entry, self.first_sieve));
+            let Some(&next) = candidates.sieves.get(sifted) else {
+                return &candidates.rules;
+            };
+            (sieve, sifted) = (&self.sieves[(next - self.first_sieve) as usize], sifted + 1);
+        }
+    }
+
+    fn add(&mut self, rules: Vec<Filing>, level: usize) -> Entry {
+        let place = self.sieves.len();
+        self.sieves.push(Sieve::default());
+        let variety = Variety::of(&rules);
+        let mut unfiled = Vec::new();
+        let mut filed = HashMap::<_, Vec<_>>::default();
+        for mut rule in rules {
+            let Some(best) = variety.rarest(&rule).filter(|_| level <= MAX_LEVELS) else {
+                unfiled.push(rule.address);
+                continue;
+            };
+            let need = rule.needs.swap_remove(best);
+            rule.copies *= need.len();
+            for key in need {
+                filed.entry(key).or_default().push(rule.clone());
+            }
+        }
+        let mut entries = Vec::new();
+        for (key, rules) in filed {
+            if rules.len() > CROWD {
+                entries.push((key, self.add(rules, level + 1)));
+            } else {
+                entries.extend(rules.iter().map(|rule| (key, rule.address)));
+            }
+        }
+        self.sieves[place] = Sieve::new(unfiled, &entries);
+        self.first_sieve + place as Entry
+    }
+}
+
+impl Sieve {
+    fn new(mut unfiled: Vec<Address>, entries: &[(&(Slot, Key), Entry)]) -> Self {
+        let mut hashed = HashTable::with_capacity(entries.len());
+        let mut views = HashSet::default();
+        let mut texts = HashMap::<_, (Vec<_>, Vec<_>)>::default();
+        let mut ranges = HashMap::<_, Vec<_>>::default();
+        for &(&(slot, ref key), entry) in entries {
+            match key {
+                &Key::Hashed(view, hash) => {
+                    views.insert((slot, view));
+                    let tag = tag(slot, hash);
+                    hashed.insert_unique(spread(tag), (tag, entry), |&(tag, _)| spread(tag));
+                }
+                Key::Inside(text) => texts.entry(slot).or_default().extend([(text, entry)]),
+                Key::Between(scale, bounds) => {
+                    ranges
+                        .entry((slot, *scale))
+                        .or_default()
+                        .push((**bounds, entry));
+                }
+            }
+        }
+        let mut probes = HashMap::<_, Vec<_>>::default();
+        let mut add = |slot, probe| probes.entry(slot).or_default().push(probe);
+        for (slot, view) in views {
+            add(slot, Probe::Hashed(view));
+        }
+        for ((slot, scale), ranges) in ranges {
+            add(slot, Probe::Between(scale, Intervals::new(ranges)));
+        }
+        for (slot, (texts, entries)) in texts {
+            match AhoCorasick::new(texts) {
+                Ok(searcher) => add(slot, Probe::Inside(searcher, entries)),
+                Err(_) => unfiled.extend(entries),
+            }
+        }
+        Self {
+            unfiled,
+            probes,
+            hashed,
+        }
+    }
+
+    fn sift(&self, filled: &Filled, found: &mut impl FnMut(Entry)) {
+        self.unfiled.iter().copied().for_each(&mut *found);
+        let mut probe_slot = |slot: Slot, probes: &[Probe]| {
+            for &place in filled.places(slot, None) {
+                let json = filled.json(place);
+                probes
+                    .iter()
+                    .for_each(|probe| self.probe(probe, slot, json, found));
+            }
+        };
+        // Whichever is shorter: the slots that rules ask about, or those that the event has.
+        if self.probes.len() <= filled.slots().len() {
+            self.probes
+                .iter()
+                .for_each(|(&slot, probes)| probe_slot(slot, probes));
+        } else {
+            for &slot in filled.slots() {
+                probe_slot(slot, self.probes.get(&slot).map_or(&[], Vec::as_slice));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn probe(&self, probe: &Probe, slot: Slot, json: Json, found: &mut impl FnMut(Entry)) {
+        match probe {
+            Probe::Hashed(view) => {
+                let Some(tag) = view.hash_of(json).map(|hash| tag(slot, hash)) else {
+                    return;
+                };
+                let tagged = self
+                    .hashed
+                    .iter_hash(spread(tag))
+                    .filter(|entry| entry.0 == tag);
+                tagged.for_each(|&(_, entry)| found(entry));
+            }
+            Probe::Inside(searcher, entries) => {
+                let hits = searcher.find_overlapping_iter(json.as_str().unwrap_or_default());
+                hits.for_each(|hit| found(entries[hit.pattern().as_usize()]));
+            }
+            Probe::Between(scale, intervals) => {
+                if let Some(place) = scale.place_of(json) {
+                    intervals.holding(place, found);
+                }
+            }
+        }
+    }
+}
+
+/// Stands for a hashed key in a table. Two keys that share one only cost a needless evaluation.
+#[inline]
+fn tag(slot: Slot, hash: u64) -> u32 {
+    FixedState::default().hash_one((slot, hash)) as u32
+}
+
+#[inline]
+fn spread(tag: u32) -> u64 {
+    u64::from(tag) << 32 | u64::from(tag)
+}
+
+impl Candidates {
+    fn reset(&mut self, entries: usize) {
+        for entry in self.rules.drain(..).chain(self.sieves.drain(..)) {
+            self.seen[entry as usize / 64] = 0;
+        }
+        if self.seen.len() * 64 < entries {
+            self.seen.resize(entries.div_ceil(64), 0);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, entry: Entry, first_sieve: Entry) {
+        let (word, bit) = (&mut self.seen[entry as usize / 64], 1 << (entry % 64));
+        if *word & bit == 0 {
+            *word |= bit;
+            match entry < first_sieve {
+                true => self.rules.push(entry),
+                false => self.sieves.push(entry),
+            }
+        }
+    }
+}
+
+/// How many different keys of each sort the rules use for each slot. With no sample of events, it
+/// is the best sign of how many values a field takes, and so of how rare each is.
+struct Variety(HashMap<Sort, usize>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Sort(
+    Slot,
+    std::mem::Discriminant<Key>,
+    Option<std::mem::Discriminant<super::keys::Part>>,
+);
+
+impl Variety {
+    fn of(rules: &[Filing]) -> Self {
+        let keys = rules.iter().flat_map(|rule| &rule.needs).copied().flatten();
+        let mut counts = HashMap::default();
+        for key in keys.collect::<HashSet<_>>() {
+            *counts.entry(Self::sort(key)).or_default() += 1;
+        }
+        Self(counts)
+    }
+
+    /// The place of the rule's need that the fewest events should meet.
+    fn rarest(&self, rule: &Filing) -> Option<usize> {
+        let affordable = |need: &Need| {
+            rule.copies == 1 || need.len() == 1 || rule.copies * need.len() <= MAX_COPIES
+        };
+        let needs = rule
+            .needs
+            .iter()
+            .enumerate()
+            .filter(|(_, need)| affordable(need));
+        let chances =
+            needs.map(|(place, need)| (place, need.iter().map(|key| self.chance(key)).sum()));
+        Some(chances.min_by(|a, b| f64::total_cmp(&a.1, &b.1))?.0)
+    }
+
+    fn chance(&self, key: &(Slot, Key)) -> f64 {
+        let one_of_its_sort = || 1.0 / (self.0[&Self::sort(key)] + 1) as f64;
+        match &key.1 {
+            Key::Hashed(View::Presence, _) => 1.0,
+            Key::Hashed(..) => one_of_its_sort(),
+            Key::Inside(_) => one_of_its_sort() * 1.5,
+            // Ranges come late: a crowd under a hashed key can still be sifted by range, whereas
+            // ranges that overlap form no crowd to sift.
+            Key::Between(_, bounds) if bounds[0] > 0 && bounds[1] < u128::MAX => 0.6,
+            Key::Between(..) => 0.8,
+        }
+    }
+
+    fn sort((slot, key): &(Slot, Key)) -> Sort {
+        let part = match key {
+            Key::Hashed(View::Text { part, .. }, _) => Some(discriminant(part)),
+            _ => None,
+        };
+        Sort(*slot, discriminant(key), part)
+    }
+}

@@ -1,0 +1,60 @@
+//! Paths into an event.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Json, Mistake, filter};
+
+/// A path to at most one value, such as `$.items[0].sku`.
+#[derive(Clone, Debug)]
+pub struct Path {
+    pub(crate) steps: Vec<Step>,
+    pub(crate) written: Box<str>,
+}
+
+/// The first two steps lead to at most one value, and the others to any number.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Step {
+    Member(Box<str>),
+    Element(i64),
+    Spread(Spread),
+}
+
+/// Each is named after the method of [`Json`] that gives its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Spread {
+    Children,
+    Descendants,
+    Flattened,
+}
+
+impl Path {
+    pub fn find<'a>(&self, root: Json<'a>) -> Option<Json<'a>> {
+        self.steps.iter().try_fold(root, |json, step| match step {
+            Step::Member(name) => json.member(name),
+            Step::Element(position) => json.element(*position),
+            Step::Spread(_) => None,
+        })
+    }
+}
+
+impl FromStr for Path {
+    type Err = Mistake;
+
+    fn from_str(text: &str) -> Result<Self, Mistake> {
+        let path = filter::parse_path(text, 0)?;
+        match path.written.len() {
+            end if end == text.len() => Ok(path),
+            end => Err(Mistake::at(
+                text,
+                end..text.len(),
+                "expected the path to end",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
