@@ -3,13 +3,90 @@
 use std::fmt;
 
 use databus_model::{Event, ID_HEADER};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128, xxh3_128_with_seed};
 
 const ID_DIGITS: usize = 32;
 const MARK_DIGITS: usize = 8;
+/// How many rules an event may pass, from one topic to the next.
+const MAX_HOPS: usize = 16;
 
 /// The same on every retry and replay: 96 bits of hash, then the mark of the rule that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DeliveryId(pub u128);
+
+/// What a rule, or one of its targets, adds to an id. It depends on names alone.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Signature(u128);
+
+/// An event as one rule meets it.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    event: &'a Event<'a>,
+    topic: u64,
+    /// Stands for the rule and the topic together.
+    mark: u32,
+}
+
+/// Which of a plugin's outputs an event is, through all steps.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lineage(u64);
+
+impl Signature {
+    pub fn of(names: &str) -> Self {
+        Self(xxh3_128(names.as_bytes()))
+    }
+}
+
+impl Lineage {
+    /// A step's first output stands for the event itself.
+    pub fn child(self, step: usize, place: usize) -> Self {
+        let position = ((step as u64) << 32 | place as u64).to_le_bytes();
+        match place {
+            0 => self,
+            _ => Self(xxh3_64_with_seed(&position, self.0)),
+        }
+    }
+}
+
+impl<'a> Origin<'a> {
+    pub fn new(event: &'a Event<'a>, rule: Signature) -> Self {
+        // Brokers before Kafka 2.8 give every topic the id zero.
+        let name = xxh3_64(event.partition.topic.as_bytes());
+        let topic = xxh3_64_with_seed(&event.partition.topic_id.0.to_le_bytes(), name);
+        let mark = xxh3_64_with_seed(&rule.0.to_le_bytes(), topic) as u32;
+        Self { event, topic, mark }
+    }
+
+    pub fn id(self, signature: Signature, lineage: Lineage) -> DeliveryId {
+        let words = [
+            self.event.partition.number as u64,
+            self.event.offset as u64,
+            signature.0 as u64,
+            (signature.0 >> 64) as u64,
+            lineage.0,
+        ];
+        let hash = xxh3_128_with_seed(words.map(u64::to_le_bytes).as_flattened(), self.topic);
+        DeliveryId(hash << 32 | u128::from(self.mark))
+    }
+
+    /// Refuses an event that has come round to the same rule again.
+    pub fn check_trail(self) -> Result<(), String> {
+        let trail = trail(self.event);
+        let own = || DeliveryId(self.mark.into()).hex();
+        if trail.iter().any(|mark| own().ends_with(mark)) {
+            let topic = &self.event.partition.topic;
+            return Err(format!(
+                "routing loop: this rule has already read the event from {topic}"
+            ));
+        }
+        if trail.len() >= MAX_HOPS {
+            return Err(format!(
+                "routing loop: the event has passed {MAX_HOPS} rules, which is the limit"
+            ));
+        }
+        Ok(())
+    }
+}
 
 impl DeliveryId {
     pub fn hex(self) -> [u8; ID_DIGITS] {

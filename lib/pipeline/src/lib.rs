@@ -1,7 +1,31 @@
 //! The way of an event through Databus: decode, match, steps and targets.
+//!
+//! A [`Compiler`] turns stored resources into a [`Snapshot`], which holds each source's [`Routes`].
+//! A [`Worker`] runs a batch of events through those, and gives an [`Output`].
 
+mod breaker;
+mod compiler;
 mod id;
+mod instances;
+mod journey;
+mod loader;
+mod matcher;
 mod output;
+mod plugin;
+mod routes;
+mod rule;
+mod shards;
+mod target;
+mod worker;
 
-pub use id::{DeliveryId, write_id_header};
-pub use output::{Cause, DeadLetter, Delivery, Stop};
+pub use self::{
+    compiler::{Compiler, Snapshot},
+    id::{DeliveryId, write_id_header},
+    loader::PluginCode,
+    matcher::Undecodable,
+    output::{Cause, DeadLetter, Delivery, Output, Parcel, Stop},
+    plugin::check_step,
+    routes::{Lane, Routes, Stopped},
+    rule::{Problem, check_rule},
+    worker::Worker,
+};

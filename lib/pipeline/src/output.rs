@@ -1,10 +1,32 @@
 //! What a batch of events came to: deliveries, dead letters and stops, by lane.
 
-use std::time::Instant;
+use std::{ops::Range, time::Instant};
 
-use databus_model::Headers;
+use databus_model::{Event, Headers, LaneId};
+use foldhash::HashMap;
 
 use crate::DeliveryId;
+
+/// Refers to the batch's events by index, and copies only what steps and templates made.
+#[derive(Debug, Default)]
+pub struct Output {
+    parcels: Vec<Parcel>,
+    /// Places in `store.records`, by lane and then in event order.
+    order: Vec<(LaneId, usize)>,
+    store: Store,
+}
+
+/// All that one lane gets from a batch.
+#[derive(Debug)]
+pub struct Parcel {
+    pub lane: LaneId,
+    /// In event order.
+    pub dead: Vec<DeadLetter>,
+    pub dropped: u32,
+    pub stop: Option<Stop>,
+    /// A range of `Output::order`.
+    deliveries: Range<usize>,
+}
 
 /// One record for a destination.
 #[derive(Clone, Copy, Debug)]
@@ -45,4 +67,209 @@ pub enum Cause {
     OverBudget,
     /// A plugin failed on many events running, and is left alone until `retry_at`.
     PluginFailing { reason: String, retry_at: Instant },
+}
+
+/// An output in the making, in event order.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub store: Store,
+    letters: Vec<(LaneId, DeadLetter)>,
+    drops: Vec<LaneId>,
+    stops: HashMap<LaneId, Stop>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Store {
+    pub records: Vec<Record>,
+    /// What templates rendered.
+    pub text: String,
+    /// What steps made.
+    bytes: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Record {
+    pub lane: LaneId,
+    pub event: usize,
+    pub id: DeliveryId,
+    pub topic: Range<usize>,
+    pub key: Part,
+    pub value: Part,
+    pub headers: Part,
+}
+
+/// Where a delivery's key, value or headers are.
+#[derive(Clone, Debug)]
+pub(crate) enum Part {
+    Unchanged,
+    Null,
+    Text(Range<usize>),
+    Bytes(Range<usize>),
+}
+
+/// How far a draft had got.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    records: usize,
+    letters: usize,
+    drops: usize,
+    size: usize,
+}
+
+impl Output {
+    /// One for each lane with anything to say, in the order of their ids.
+    pub fn parcels(&self) -> &[Parcel] {
+        &self.parcels
+    }
+
+    /// In event order. `events` is the batch that the output came from.
+    pub fn deliveries<'a>(
+        &'a self,
+        parcel: &'a Parcel,
+        events: &'a [Event<'a>],
+    ) -> impl ExactSizeIterator<Item = Delivery<'a>> {
+        self.order[parcel.deliveries.clone()]
+            .iter()
+            .map(|&(_, place)| {
+                let (store, record) = (&self.store, &self.store.records[place]);
+                let event = &events[record.event];
+                let headers = store.read(&record.headers, Some(event.headers.packed()));
+                Delivery {
+                    event: record.event,
+                    id: record.id,
+                    topic: &store.text[record.topic.clone()],
+                    key: store.read(&record.key, event.key),
+                    value: store.read(&record.value, event.value),
+                    headers: Headers::from_packed(headers.unwrap_or_default()),
+                    timestamp: event.timestamp,
+                }
+            })
+    }
+
+    /// Adds the lane's parcel if it has none, out of order.
+    fn parcel(&mut self, lane: LaneId, places: &mut HashMap<LaneId, usize>) -> &mut Parcel {
+        let place = *places.entry(lane).or_insert_with(|| {
+            self.parcels.push(Parcel::new(lane, 0..0));
+            self.parcels.len() - 1
+        });
+        &mut self.parcels[place]
+    }
+}
+
+impl Parcel {
+    fn new(lane: LaneId, deliveries: Range<usize>) -> Self {
+        Self {
+            lane,
+            dead: Vec::new(),
+            dropped: 0,
+            stop: None,
+            deliveries,
+        }
+    }
+}
+
+impl Store {
+    /// Copies `now`, unless it is the very bytes of the source event.
+    pub fn keep(&mut self, now: Option<&[u8]>, source: Option<&[u8]>) -> Part {
+        match (now, source) {
+            (None, _) => Part::Null,
+            (Some(now), Some(source)) if std::ptr::eq(now, source) => Part::Unchanged,
+            (Some(now), _) => {
+                self.bytes.extend_from_slice(now);
+                Part::Bytes(self.bytes.len() - now.len()..self.bytes.len())
+            }
+        }
+    }
+
+    fn read<'a>(&'a self, part: &Part, source: Option<&'a [u8]>) -> Option<&'a [u8]> {
+        match part {
+            Part::Unchanged => source,
+            Part::Null => None,
+            Part::Text(range) => Some(&self.text.as_bytes()[range.clone()]),
+            Part::Bytes(range) => Some(&self.bytes[range.clone()]),
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.text.len() + self.bytes.len() + self.records.len() * size_of::<Record>()
+    }
+}
+
+impl Draft {
+    /// Leaves out a letter that the lane has got since `since`: each holds the whole source event,
+    /// so one is enough however many of a plugin's outputs fail.
+    pub fn bury(&mut self, lane: LaneId, letter: DeadLetter, since: Mark) {
+        let mut recent = self.letters[since.letters..].iter();
+        if !recent.any(|(other, earlier)| (*other, earlier.id) == (lane, letter.id)) {
+            self.letters.push((lane, letter));
+        }
+    }
+
+    pub fn count_drop(&mut self, lane: LaneId) {
+        self.drops.push(lane);
+    }
+
+    /// Only a lane's first stop counts.
+    pub fn stop(&mut self, lane: LaneId, event: usize, cause: &Cause) {
+        self.stops.entry(lane).or_insert_with(|| Stop {
+            event,
+            cause: cause.clone(),
+        });
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            records: self.store.records.len(),
+            letters: self.letters.len(),
+            drops: self.drops.len(),
+            size: self.store.size(),
+        }
+    }
+
+    /// In bytes.
+    pub fn growth_since(&self, mark: Mark) -> usize {
+        self.store.size() - mark.size
+    }
+
+    pub fn undo(&mut self, mark: Mark) {
+        self.store.records.truncate(mark.records);
+        self.letters.truncate(mark.letters);
+        self.drops.truncate(mark.drops);
+    }
+
+    pub fn finish(self) -> Output {
+        let lanes = self.store.records.iter().map(|record| record.lane);
+        let mut order: Vec<_> = lanes.zip(0..).collect();
+        order.sort_unstable();
+        let mut end = 0;
+        let parcels = order.chunk_by(|a, b| a.0 == b.0).map(|run| {
+            end += run.len();
+            Parcel::new(run[0].0, end - run.len()..end)
+        });
+        let mut output = Output {
+            parcels: parcels.collect(),
+            order,
+            store: self.store,
+        };
+        if self.letters.is_empty() && self.drops.is_empty() && self.stops.is_empty() {
+            return output;
+        }
+        let mut places = output
+            .parcels
+            .iter()
+            .map(|parcel| parcel.lane)
+            .zip(0..)
+            .collect();
+        for (lane, letter) in self.letters {
+            output.parcel(lane, &mut places).dead.push(letter);
+        }
+        for lane in self.drops {
+            output.parcel(lane, &mut places).dropped += 1;
+        }
+        for (lane, stop) in self.stops {
+            output.parcel(lane, &mut places).stop = Some(stop);
+        }
+        output.parcels.sort_by_key(|parcel| parcel.lane);
+        output
+    }
 }

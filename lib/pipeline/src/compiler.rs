@@ -1,0 +1,328 @@
+//! Follows the changes to resources, and compiles again only the rules that they touch.
+
+use std::sync::Arc;
+
+use databus_model::{
+    Bindings, Changes, Destination, Key, Kind, Name, PluginRef, Resource, Rule, Source,
+};
+use databus_plugin_host::Host;
+use databus_rules::Condition;
+use foldhash::{HashMap, HashSet};
+
+use crate::{
+    Lane, PluginCode, Problem, Routes, Stopped,
+    breaker::Breaker,
+    id::Signature,
+    loader::{CodeName, Load, Loader, Versioned},
+    routes::{Editor, Receipt},
+    rule::{Chain, Checked, Reads, Route, Step},
+};
+
+/// A team, and a name within it.
+type TeamName = (Name, Name);
+
+pub struct Compiler {
+    loader: Loader,
+    sources: HashMap<Name, Source>,
+    destinations: HashMap<Name, Destination>,
+    values: HashMap<TeamName, Versioned>,
+    /// By team, then by name.
+    rules: HashMap<Name, HashMap<Name, Entry>>,
+    /// The rules that wait for a plugin.
+    loading: HashSet<TeamName>,
+    /// By source.
+    editors: HashMap<Name, Editor>,
+    empty: Arc<Routes>,
+    last_version: u64,
+}
+
+/// Every source's routes at one revision.
+#[derive(Clone)]
+pub struct Snapshot {
+    routes: HashMap<Name, Arc<Routes>>,
+    empty: Arc<Routes>,
+}
+
+struct Entry {
+    rule: Rule,
+    bindings: Bindings,
+    /// One for each step.
+    loads: Vec<Arc<Load>>,
+    receipt: Receipt,
+}
+
+impl Snapshot {
+    /// The same `Arc` as in the snapshot before, if none of the source's rules has changed.
+    pub fn routes(&self, source: &Name) -> Arc<Routes> {
+        self.routes.get(source).unwrap_or(&self.empty).clone()
+    }
+}
+
+impl Compiler {
+    /// `wake` is called when a plugin has loaded or failed to, so that a new snapshot is due.
+    pub fn new(
+        host: Host,
+        code: Arc<dyn PluginCode>,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            loader: Loader::new(host, code, Box::new(wake)),
+            sources: HashMap::default(),
+            destinations: HashMap::default(),
+            values: HashMap::default(),
+            rules: HashMap::default(),
+            loading: HashSet::default(),
+            editors: HashMap::default(),
+            empty: Editor::default().publish(),
+            last_version: 0,
+        }
+    }
+
+    /// Grants are enforced for the sources and destinations that it has been given.
+    pub fn apply(&mut self, changes: &Changes) {
+        let mut stale = HashSet::default();
+        // Held until the end, so that a plugin which is still in use stays loaded.
+        let mut replaced = Vec::new();
+        for Key { kind, team, name } in &changes.deleted {
+            match (kind, team) {
+                (Kind::Source, _) => drop(self.sources.remove(name)),
+                (Kind::Destination, _) => drop(self.destinations.remove(name)),
+                (Kind::Value, Some(team)) => self.set_value(team, name, None, &mut stale),
+                (Kind::Rule, Some(team)) => replaced.extend(self.remove(team, name)),
+                _ => {}
+            }
+        }
+        let mut rules = Vec::new();
+        for stored in &changes.put {
+            match &stored.resource {
+                Resource::Source(source) => self.set_source(source, &mut stale),
+                Resource::Destination(destination) => self.set_destination(destination, &mut stale),
+                Resource::Value(named) => {
+                    let (revision, value) = (stored.revision, Arc::new(named.value.clone()));
+                    let value = Some(Versioned { revision, value });
+                    self.set_value(&named.team, &named.name, value, &mut stale);
+                }
+                Resource::Rule(rule) => {
+                    replaced.extend(self.remove(&rule.team, &rule.name));
+                    rules.push((rule, &stored.bindings));
+                }
+                Resource::Team(_) | Resource::Plugin(_) => {}
+            }
+        }
+        stale.into_iter().for_each(|name| self.recompile(&name));
+        for (rule, bindings) in rules {
+            self.add(rule.clone(), bindings.clone());
+        }
+    }
+
+    /// Never waits for a plugin: its rules are [`Stopped::Loading`] meanwhile.
+    pub fn snapshot(&mut self) -> Snapshot {
+        let has_loaded = |(team, name): &TeamName| {
+            let loads = &self.rules[team][name].loads;
+            loads.iter().all(|load| load.outcome.get().is_some())
+        };
+        let loaded: Vec<_> = self.loading.extract_if(has_loaded).collect();
+        loaded.iter().for_each(|name| self.recompile(name));
+        self.editors.retain(|_, editor| !editor.is_empty());
+        let routes = self.editors.iter_mut();
+        Snapshot {
+            routes: routes
+                .map(|(source, editor)| (source.clone(), editor.publish()))
+                .collect(),
+            empty: self.empty.clone(),
+        }
+    }
+
+    fn set_source(&mut self, new: &Source, stale: &mut HashSet<TeamName>) {
+        let old = self.sources.insert(new.name.clone(), new.clone());
+        for team in self.rules.keys() {
+            if old.as_ref().map(|old| old.teams.contains(team)) != Some(new.teams.contains(team)) {
+                stale.extend(self.rules_of(team, |rule| rule.source == new.name));
+            }
+        }
+    }
+
+    fn set_destination(&mut self, new: &Destination, stale: &mut HashSet<TeamName>) {
+        let old = self.destinations.insert(new.name.clone(), new.clone());
+        let uses_it = |rule: &Rule| rule.to.iter().any(|target| target.destination == new.name);
+        for team in self.rules.keys() {
+            if old.as_ref().map(|old| old.allowed(team)) != Some(new.allowed(team)) {
+                stale.extend(self.rules_of(team, uses_it));
+            }
+        }
+    }
+
+    fn set_value(
+        &mut self,
+        team: &Name,
+        name: &Name,
+        value: Option<Versioned>,
+        stale: &mut HashSet<TeamName>,
+    ) {
+        let key = (team.clone(), name.clone());
+        match value {
+            Some(value) => self.values.insert(key, value),
+            None => self.values.remove(&key),
+        };
+        let uses_it = |rule: &Rule| {
+            rule.steps
+                .iter()
+                .any(|step| step.value_names().contains(name))
+        };
+        stale.extend(self.rules_of(team, uses_it));
+    }
+
+    fn rules_of(
+        &self,
+        team: &Name,
+        wanted: impl Fn(&Rule) -> bool,
+    ) -> impl Iterator<Item = TeamName> {
+        let entries = self.rules.get(team).into_iter().flat_map(HashMap::values);
+        let rules = entries
+            .map(|entry| &entry.rule)
+            .filter(move |rule| wanted(rule));
+        rules.map(|rule| (rule.team.clone(), rule.name.clone()))
+    }
+
+    fn recompile(&mut self, (team, name): &TeamName) {
+        if let Some((rule, bindings, _loads)) = self.remove(team, name) {
+            self.add(rule, bindings);
+        }
+    }
+
+    fn remove(&mut self, team: &Name, name: &Name) -> Option<(Rule, Bindings, Vec<Arc<Load>>)> {
+        let entry = self.rules.get_mut(team)?.remove(name)?;
+        self.loading.remove(&(team.clone(), name.clone()));
+        if let Some(editor) = self.editors.get_mut(&entry.rule.source) {
+            editor.remove(entry.receipt);
+        }
+        Some((entry.rule, entry.bindings, entry.loads))
+    }
+
+    fn add(&mut self, rule: Rule, bindings: Bindings) {
+        self.last_version += 1;
+        let version = self.last_version;
+        let source = self.sources.get(&rule.source);
+        let checked = Checked::new(&rule, source, |name| self.destinations.get(name));
+        let lanes = lanes(&rule, &bindings, version, checked.as_ref().ok());
+        let reads = checked
+            .as_ref()
+            .map_or(Reads::default(), |checked| checked.reads);
+
+        let mut loads = Vec::new();
+        let compiled = checked.map_err(Stopped::from).and_then(|checked| {
+            loads = self.load_steps(&rule, &bindings)?;
+            route(&rule, &bindings, version, checked, &loads)
+        });
+        let compiled = if bindings.paused {
+            Err(Stopped::Paused)
+        } else {
+            compiled
+        };
+        if matches!(compiled, Err(Stopped::Loading)) {
+            self.loading.insert((rule.team.clone(), rule.name.clone()));
+        }
+        let editor = self.editors.entry(rule.source.clone()).or_default();
+        let entry = Entry {
+            receipt: editor.add(version, lanes, reads, compiled),
+            rule,
+            bindings,
+            loads,
+        };
+        let of_team = self.rules.entry(entry.rule.team.clone()).or_default();
+        of_team.insert(entry.rule.name.clone(), entry);
+    }
+
+    fn load_steps(&mut self, rule: &Rule, bindings: &Bindings) -> Result<Vec<Arc<Load>>, Problem> {
+        let loads = rule.steps.iter().enumerate().map(|(place, step)| {
+            let code = match (&step.plugin, bindings.pins.get(place)) {
+                (PluginRef::Builtin(name), _) => CodeName::Builtin(name.clone()),
+                (_, Some(Some(pin))) => CodeName::Uploaded(pin.digest.clone()),
+                (plugin, _) => {
+                    let message = format!("team {} has no plugin {plugin}", rule.team);
+                    return Err(Problem::new(format!("steps[{place}].plugin"), message));
+                }
+            };
+            let values = step.value_names().into_iter().filter_map(|name| {
+                let value = self.values.get(&(rule.team.clone(), name.clone()))?;
+                Some((name, value.clone()))
+            });
+            Ok(self
+                .loader
+                .load(&rule.team, code, step.config.as_ref(), values.collect()))
+        });
+        loads.collect()
+    }
+}
+
+fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checked>) -> Vec<Lane> {
+    let targets = checked.map_or(&[][..], |checked| &checked.targets);
+    let lanes = bindings.lanes.iter().map(|(destination, &id)| {
+        let own = rule
+            .to
+            .iter()
+            .zip(targets)
+            .filter(|(to, _)| to.destination == *destination);
+        let topics = own.filter_map(|(_, target)| target.fixed_topic());
+        Lane {
+            id,
+            team: rule.team.clone(),
+            rule: rule.name.clone(),
+            destination: destination.clone(),
+            version,
+            fixed_topics: topics.map(str::to_owned).collect(),
+        }
+    });
+    lanes.collect()
+}
+
+fn route(
+    rule: &Rule,
+    bindings: &Bindings,
+    version: u64,
+    checked: Checked,
+    loads: &[Arc<Load>],
+) -> Result<(Condition, Route), Stopped> {
+    let mut steps = Vec::new();
+    for (place, (step, load)) in rule.steps.iter().zip(loads).enumerate() {
+        let label = match (&step.plugin, bindings.pins.get(place)) {
+            (PluginRef::Team { name, .. }, Some(Some(pin))) => format!("{name}@{}", pin.version),
+            (plugin, _) => plugin.to_string(),
+        };
+        let refused =
+            |refusal| Problem::new(format!("steps[{place}]"), format!("{label}: {refusal}"));
+        let outcome = load.outcome.get().ok_or(Stopped::Loading)?;
+        steps.push(Step {
+            plugin: outcome.clone().map_err(refused)?,
+            on_reject: step.on_reject,
+            label,
+        });
+    }
+    let targets = rule.to.iter().zip(checked.targets).map(|(to, target)| {
+        let no_lane = || Problem::new("to", format!("destination {} has no lane", to.destination));
+        Ok((
+            *bindings.lanes.get(&to.destination).ok_or_else(no_lane)?,
+            target,
+        ))
+    });
+    let chain = |steps| Chain {
+        version,
+        team: rule.team.clone(),
+        rule: rule.name.clone(),
+        steps,
+        breaker: Breaker::default(),
+    };
+    let route = Route {
+        signature: Signature::of(&format!("{}/{}", rule.team, rule.name)),
+        reads_value: checked.reads.value,
+        chain: (!steps.is_empty()).then(|| Box::new(chain(steps))),
+        targets: targets.collect::<Result<_, Problem>>()?,
+    };
+    Ok((checked.condition, route))
+}
+
+impl From<Problem> for Stopped {
+    fn from(problem: Problem) -> Self {
+        Self::Broken(problem.to_string())
+    }
+}

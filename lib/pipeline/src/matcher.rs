@@ -1,0 +1,86 @@
+//! Decodes an event, and finds the rules that it matches.
+
+use std::io::Write;
+
+use databus_model::Event;
+use databus_rules::{InvalidJson, Json, Scanner, Scratch};
+
+use crate::{Routes, rule::Route};
+
+#[derive(Default)]
+pub(crate) struct Matcher {
+    scanner: Scanner,
+    scratch: Scratch,
+    meta: Vec<u8>,
+    meta_scanner: Scanner,
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Undecodable {
+    #[error("the value is null, not JSON")]
+    Null,
+    #[error("the value is empty, not JSON")]
+    Empty,
+    #[error("the value is not valid JSON: {0}")]
+    Json(#[from] InvalidJson),
+}
+
+impl Matcher {
+    /// Gives `matched` each rule and the scanned value. An undecodable event still goes to the
+    /// rules that never read its value.
+    pub fn find(
+        &mut self,
+        routes: &Routes,
+        event: &Event,
+        mut matched: impl FnMut(&Route, Option<Json>),
+    ) -> Result<(), Undecodable> {
+        let decoded = match event.value {
+            None => Err(Undecodable::Null),
+            Some([]) => Err(Undecodable::Empty),
+            Some(bytes) => self.scanner.scan(bytes).map_err(Undecodable::from),
+        };
+        let value = decoded.ok();
+        let meta = routes.reads.meta.then(|| {
+            self.meta.clear();
+            write_meta(event, &mut self.meta).ok()?;
+            self.meta_scanner.scan(&self.meta).ok()
+        });
+        routes
+            .index
+            .matches(value, meta.flatten(), &mut self.scratch, |route| {
+                if value.is_some() || !route.reads_value {
+                    matched(route, value);
+                }
+            });
+        match decoded {
+            // Tombstones are ordinary in a topic that is only copied.
+            Err(Undecodable::Null) if !routes.reads.value => Ok(()),
+            decoded => decoded.map(drop),
+        }
+    }
+}
+
+/// Writes the document that `meta` conditions see.
+fn write_meta(event: &Event, out: &mut Vec<u8>) -> std::io::Result<()> {
+    let text = |out: &mut Vec<u8>, bytes: Option<&[u8]>| {
+        serde_json::to_writer(out, &bytes.map(String::from_utf8_lossy))
+    };
+    let (partition, timestamp) = (event.partition.number, event.timestamp);
+    write!(
+        out,
+        r#"{{"partition":{partition},"timestamp":{timestamp},"topic":"#
+    )?;
+    text(out, Some(event.partition.topic.as_bytes()))?;
+    out.write_all(br#","key":"#)?;
+    text(out, event.key)?;
+    out.write_all(br#","headers":{"#)?;
+    for (place, (name, value)) in event.headers.iter().enumerate() {
+        if place > 0 {
+            out.push(b',');
+        }
+        text(out, Some(name))?;
+        out.push(b':');
+        text(out, value)?;
+    }
+    out.write_all(b"}}")
+}

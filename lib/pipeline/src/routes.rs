@@ -1,0 +1,137 @@
+//! One source's rules: as workers see them, and as the compiler edits them.
+
+use std::sync::Arc;
+
+use databus_model::{LaneId, Name};
+use databus_rules::{Condition, Index, RuleSet};
+use foldhash::HashMap;
+
+use crate::{
+    rule::{Reads, Route},
+    shards::Shards,
+};
+
+/// One source's rules at one revision.
+pub struct Routes {
+    pub(crate) index: Index<Arc<Route>>,
+    /// What any of the rules reads.
+    pub(crate) reads: Reads,
+    lanes: Shards<Arc<Lane>>,
+    stopped: Arc<HashMap<LaneId, Stopped>>,
+}
+
+/// One rule's deliveries to one destination.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lane {
+    pub id: LaneId,
+    pub team: Name,
+    pub rule: Name,
+    pub destination: Name,
+    /// Differs whenever the rule was compiled again.
+    pub version: u64,
+    /// The topics of its targets without placeholders.
+    pub fixed_topics: Vec<String>,
+}
+
+/// Why a rule matches nothing for now.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stopped {
+    Paused,
+    /// Its plugins are being compiled or started.
+    Loading,
+    Broken(String),
+}
+
+#[derive(Default)]
+pub(crate) struct Editor {
+    rules: RuleSet<Arc<Route>>,
+    lanes: Shards<Arc<Lane>>,
+    stopped: Arc<HashMap<LaneId, Stopped>>,
+    value_readers: usize,
+    meta_readers: usize,
+    /// `None` after an edit.
+    published: Option<Arc<Routes>>,
+}
+
+/// What it takes to remove a rule from an editor again.
+pub(crate) struct Receipt {
+    version: u64,
+    lanes: Vec<LaneId>,
+    reads: Reads,
+}
+
+impl Routes {
+    pub fn lane(&self, id: LaneId) -> Option<&Lane> {
+        self.lanes.get(id).map(Arc::as_ref)
+    }
+
+    /// Those of stopped rules too, in no fixed order.
+    pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.lanes.values().map(Arc::as_ref)
+    }
+
+    pub fn stopped(&self) -> impl Iterator<Item = (LaneId, &Stopped)> {
+        self.stopped.iter().map(|(&lane, why)| (lane, why))
+    }
+}
+
+impl Editor {
+    pub fn add(
+        &mut self,
+        version: u64,
+        lanes: Vec<Lane>,
+        reads: Reads,
+        rule: Result<(Condition, Route), Stopped>,
+    ) -> Receipt {
+        self.published = None;
+        let ids: Vec<_> = lanes.iter().map(|lane| lane.id).collect();
+        match rule {
+            Ok((condition, route)) => self.rules.insert(version, condition, Arc::new(route)),
+            Err(why) => {
+                Arc::make_mut(&mut self.stopped).extend(ids.iter().map(|&id| (id, why.clone())))
+            }
+        }
+        for lane in lanes {
+            self.lanes.insert(lane.id, Arc::new(lane));
+        }
+        self.value_readers += usize::from(reads.value);
+        self.meta_readers += usize::from(reads.meta);
+        Receipt {
+            version,
+            lanes: ids,
+            reads,
+        }
+    }
+
+    pub fn remove(&mut self, receipt: Receipt) {
+        self.published = None;
+        self.rules.remove(receipt.version);
+        for lane in receipt.lanes {
+            self.lanes.remove(lane);
+            if self.stopped.contains_key(&lane) {
+                Arc::make_mut(&mut self.stopped).remove(&lane);
+            }
+        }
+        self.value_readers -= usize::from(receipt.reads.value);
+        self.meta_readers -= usize::from(receipt.reads.meta);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lanes.values().next().is_none()
+    }
+
+    pub fn publish(&mut self) -> Arc<Routes> {
+        let routes = self.published.get_or_insert_with(|| {
+            Arc::new(Routes {
+                index: self.rules.index(),
+                reads: Reads {
+                    value: self.value_readers > 0,
+                    meta: self.meta_readers > 0,
+                },
+                lanes: self.lanes.clone(),
+                stopped: self.stopped.clone(),
+            })
+        });
+        routes.clone()
+    }
+}

@@ -1,0 +1,129 @@
+//! Checks one rule, and turns it into the form that workers run.
+
+use std::{fmt, sync::Arc};
+
+use databus_model::{Destination, LaneId, Name, OnReject, Rule, Source};
+use databus_rules::Condition;
+use smallvec::SmallVec;
+
+use crate::{breaker::Breaker, id::Signature, plugin::Plugin, target::Target};
+
+const MAX_STEPS: usize = 64;
+const MAX_TARGETS: usize = 1000;
+
+/// Why a rule cannot run.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {message}")]
+pub struct Problem {
+    /// Such as `when` or `to[1].topic`.
+    pub field: String,
+    /// May have further lines, with a caret under the mistake.
+    pub message: String,
+}
+
+/// A rule that passed its checks, before it has lanes and plugins.
+pub(crate) struct Checked {
+    pub condition: Condition,
+    pub targets: Vec<Target>,
+    pub reads: Reads,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reads {
+    pub value: bool,
+    pub meta: bool,
+}
+
+/// What is done with the events that a rule matches.
+pub(crate) struct Route {
+    pub signature: Signature,
+    pub reads_value: bool,
+    pub chain: Option<Box<Chain>>,
+    /// Never empty.
+    pub targets: SmallVec<[(LaneId, Target); 1]>,
+}
+
+/// The steps of a rule that has any.
+pub(crate) struct Chain {
+    pub version: u64,
+    pub team: Name,
+    pub rule: Name,
+    pub steps: Vec<Step>,
+    pub breaker: Breaker,
+}
+
+pub(crate) struct Step {
+    pub plugin: Arc<Plugin>,
+    /// `builtin/NAME` or `NAME@VERSION`.
+    pub label: String,
+    pub on_reject: OnReject,
+}
+
+/// Checks all of a rule but its plugins. Grants are checked for the source and the destinations
+/// that are given.
+pub fn check_rule<'a>(
+    rule: &Rule,
+    source: Option<&Source>,
+    destination: impl Fn(&Name) -> Option<&'a Destination>,
+) -> Result<(), Problem> {
+    Checked::new(rule, source, destination).map(drop)
+}
+
+impl Checked {
+    pub fn new<'a>(
+        rule: &Rule,
+        source: Option<&Source>,
+        destination: impl Fn(&Name) -> Option<&'a Destination>,
+    ) -> Result<Self, Problem> {
+        if source.is_some_and(|source| !source.teams.contains(&rule.team)) {
+            let Rule { team, source, .. } = rule;
+            let message = format!(
+                "team {team} is not granted source {source}; ask the operator to add it to the source's teams"
+            );
+            return Err(Problem::new("source", message));
+        }
+        let when = rule.when.as_ref().map(Condition::parse).transpose();
+        let when = when.map_err(|mistake| Problem::new("when", mistake))?;
+        let meta = rule.meta.as_ref().map(Condition::parse_meta).transpose();
+        let meta = meta.map_err(|mistake| Problem::new("meta", mistake))?;
+        if rule.steps.len() > MAX_STEPS {
+            return Err(Problem::new(
+                "steps",
+                format!("a rule has at most {MAX_STEPS} steps"),
+            ));
+        }
+        if !(1..=MAX_TARGETS).contains(&rule.to.len()) {
+            let message = format!(
+                "a rule has from 1 to {MAX_TARGETS} targets, each a destination and a topic"
+            );
+            return Err(Problem::new("to", message));
+        }
+        let targets = rule.to.iter().enumerate().map(|(place, target)| {
+            let target = Target::new(rule, place, destination(&target.destination));
+            target.map_err(|problem| {
+                Problem::new(format!("to[{place}].{}", problem.field), problem.message)
+            })
+        });
+        let targets: Vec<_> = targets.collect::<Result<_, _>>()?;
+        let reads = Reads {
+            value: when.is_some()
+                || !rule.steps.is_empty()
+                || targets.iter().any(Target::reads_fields),
+            meta: meta.is_some(),
+        };
+        Ok(Self {
+            condition: Condition::all(meta.into_iter().chain(when)),
+            targets,
+            reads,
+        })
+    }
+}
+
+impl Problem {
+    pub(crate) fn new(field: impl Into<String>, message: impl fmt::Display) -> Self {
+        Self {
+            field: field.into(),
+            message: message.to_string(),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! A map of lanes that is cheap to copy: copies share every shard that neither has changed.
+
+use std::sync::Arc;
+
+use databus_model::LaneId;
+use foldhash::HashMap;
+
+const SHARDS: usize = 256;
+
+#[derive(Clone)]
+pub(crate) struct Shards<V>(Vec<Arc<HashMap<LaneId, V>>>);
+
+impl<V: Clone> Default for Shards<V> {
+    fn default() -> Self {
+        let empty = Arc::default();
+        Self(vec![empty; SHARDS])
+    }
+}
+
+impl<V: Clone> Shards<V> {
+    pub fn get(&self, lane: LaneId) -> Option<&V> {
+        self.0[shard(lane)].get(&lane)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.0.iter().flat_map(|shard| shard.values())
+    }
+
+    pub fn insert(&mut self, lane: LaneId, value: V) {
+        Arc::make_mut(&mut self.0[shard(lane)]).insert(lane, value);
+    }
+
+    pub fn remove(&mut self, lane: LaneId) {
+        Arc::make_mut(&mut self.0[shard(lane)]).remove(&lane);
+    }
+}
+
+fn shard(lane: LaneId) -> usize {
+    lane.0 as usize % SHARDS
+}
