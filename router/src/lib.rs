@@ -1,1 +1,137 @@
-//! The Databus router: readers, workers, checkpoints and dead letters.
+//! The router: reads each source once, and keeps every lane going at its own pace.
+//!
+//! ```text
+//! loader ── plan ──┐
+//! supervisor ── partitions ── live reader ── workers ──┬── shipping ── sinks
+//!      └── checkpoints     └── catch-up readers ───────┘
+//! ```
+
+mod catch_up;
+mod dead_letters;
+mod holds;
+mod lag;
+mod live;
+mod loader;
+mod meters;
+mod outlet;
+mod partition;
+mod plan;
+mod reporter;
+mod shipping;
+mod source;
+mod supervisor;
+mod threads;
+mod workers;
+
+use std::{
+    num::NonZero,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread::{self, JoinHandle},
+};
+
+use arc_swap::ArcSwapOption;
+use databus_plugin_host::Host;
+use databus_store::Store;
+use tokio::runtime::Handle;
+
+use crate::{
+    loader::Loaded,
+    reporter::PluginLogs,
+    threads::{Bell, spawn},
+};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub workers: usize,
+    /// Own every partition, join no consumer group, and commit nothing to Kafka.
+    pub solo: bool,
+}
+
+pub struct Router {
+    shared: Arc<Shared>,
+    loader: JoinHandle<()>,
+    /// They run until the sources have drained.
+    others: Vec<JoinHandle<()>>,
+}
+
+/// What all of a router's threads share.
+struct Shared {
+    options: Options,
+    store: Store,
+    runtime: Handle,
+    loaded: ArcSwapOption<Loaded>,
+    plugin_logs: PluginLogs,
+    /// Rung when there is something new to report.
+    news: Bell,
+    reload: tokio::sync::Notify,
+    draining: AtomicBool,
+    drained: AtomicBool,
+}
+
+impl Router {
+    /// Starts routing in threads of its own. Store calls run on the current tokio runtime.
+    pub fn start(store: Store, host: Host, options: Options) -> Self {
+        let shared = Arc::new(Shared {
+            options,
+            store,
+            runtime: Handle::current(),
+            loaded: ArcSwapOption::empty(),
+            plugin_logs: PluginLogs::default(),
+            news: Bell::default(),
+            reload: tokio::sync::Notify::new(),
+            draining: AtomicBool::new(false),
+            drained: AtomicBool::new(false),
+        });
+        let (work, queue) = crossbeam_channel::unbounded();
+        let mut others = vec![spawn("reporter", &shared, reporter::run)];
+        for _ in 0..shared.options.workers.max(1) {
+            let queue = queue.clone();
+            others.push(spawn("worker", &shared, move |shared| {
+                workers::run(shared, &queue)
+            }));
+        }
+        // At least two, so that one slow lane cannot take them all.
+        for _ in 0..shared.options.workers.max(2) {
+            others.push(spawn("catch-up", &shared, catch_up::run));
+        }
+        let loader = spawn("loader", &shared, move |shared| {
+            loader::run(shared, host, work)
+        });
+        Self {
+            shared,
+            loader,
+            others,
+        }
+    }
+
+    /// Ready once a revision is loaded, whatever the state of sources and destinations.
+    pub fn readiness(&self) -> impl Fn() -> bool + Clone + Send + Sync + 'static {
+        let shared = self.shared.clone();
+        move || shared.loaded.load().is_some() && !shared.draining.load(Relaxed)
+    }
+
+    /// Stops reading, waits a few seconds for what is in flight, and stores the last checkpoints.
+    pub async fn drain(self) {
+        self.shared.draining.store(true, Relaxed);
+        self.shared.reload.notify_one();
+        let joining = tokio::task::spawn_blocking(move || {
+            threads::join([self.loader]);
+            self.shared.drained.store(true, Relaxed);
+            self.shared.news.ring();
+            threads::join(self.others);
+        });
+        joining.await.expect("joining threads does not panic");
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            workers: thread::available_parallelism().map_or(1, NonZero::get),
+            solo: false,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Why each lane last stopped, which is the gate to look at before it is read for again.
+
+use std::time::{Duration, Instant};
+
+use databus_model::{LaneId, LaneState};
+use databus_pipeline::Stopped;
+use databus_sink::Closed;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::{plan::Plan, source::Source};
+
+/// How long a lane that ran out of time is kept apart from the others.
+const SLOW_FOR: Duration = Duration::from_secs(10);
+/// A failing plugin is still shown as such while it is being tried again.
+const PROBE_TIME: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Holds(Mutex<HashMap<LaneId, Hold>>);
+
+#[derive(Clone)]
+struct Hold {
+    cause: Cause,
+    since: Instant,
+    /// The rule's version. An edit ends the hold.
+    version: u64,
+}
+
+#[derive(Clone)]
+pub enum Cause {
+    Pipeline(databus_pipeline::Cause),
+    Destination(Closed),
+    DeadLetters(Closed),
+    /// The source could not be read, or an earlier parcel is not settled yet.
+    Unready {
+        reason: String,
+        retry_at: Instant,
+    },
+}
+
+/// A lane's gates, as they are now.
+#[derive(Clone)]
+pub struct Gate {
+    pub state: LaneState,
+    pub reason: Option<String>,
+    pub open: bool,
+    /// It would hold back any lane that shared a turn with it.
+    pub slow: bool,
+}
+
+impl Holds {
+    pub fn put(&self, plan: &Plan, lane: LaneId, cause: Cause) {
+        let hold = Hold {
+            cause,
+            since: Instant::now(),
+            version: version(plan, lane),
+        };
+        self.0.lock().insert(lane, hold);
+    }
+
+    pub fn retain(&self, is_behind: impl Fn(LaneId) -> bool) {
+        self.0
+            .lock()
+            .retain(|&lane, hold| is_behind(lane) || hold.since.elapsed() < SLOW_FOR);
+    }
+}
+
+/// The gates of a source's lanes under one plan.
+pub struct Gates<'a> {
+    source: &'a Source,
+    plan: &'a Plan,
+    stopped: HashMap<LaneId, &'a Stopped>,
+}
+
+impl<'a> Gates<'a> {
+    pub fn new(source: &'a Source, plan: &'a Plan) -> Self {
+        Self {
+            source,
+            plan,
+            stopped: plan.routes.stopped().collect(),
+        }
+    }
+
+    pub fn of(&self, lane: LaneId) -> Gate {
+        let own = self.plan.lane(lane).map_or(lane, |own| own.id);
+        match self.stopped.get(&own) {
+            Some(Stopped::Paused) => return Gate::shut(LaneState::Paused, None),
+            Some(Stopped::Loading) => return Gate::shut(LaneState::Loading, None),
+            Some(Stopped::Broken(why)) => return Gate::shut(LaneState::Broken, Some(why.clone())),
+            None if !self.plan.has(lane) => return Gate::shut(LaneState::Loading, None),
+            None => {}
+        }
+        let hold = self.source.holds.0.lock().get(&lane).cloned();
+        let hold = hold.filter(|hold| hold.version == version(self.plan, lane));
+        hold.map_or(Gate::OPEN, |hold| self.after(lane, hold))
+    }
+
+    fn after(&self, lane: LaneId, hold: Hold) -> Gate {
+        let (now, recent) = (Instant::now(), hold.since.elapsed() < SLOW_FOR);
+        let slow = |reason: String| Gate {
+            reason: Some(reason),
+            slow: true,
+            ..Gate::OPEN
+        };
+        let (closed, outlet, context) = match hold.cause {
+            Cause::Pipeline(databus_pipeline::Cause::OverBudget) if recent => {
+                return slow("its plugins take longer than the live reader can wait".to_owned());
+            }
+            Cause::Pipeline(databus_pipeline::Cause::PluginFailing { reason, retry_at })
+                if now < retry_at + PROBE_TIME =>
+            {
+                return Gate {
+                    open: now >= retry_at,
+                    slow: true,
+                    ..Gate::shut(LaneState::Held, Some(reason))
+                };
+            }
+            Cause::Unready { reason, retry_at } if now < retry_at => {
+                return Gate::shut(LaneState::CatchingUp, Some(reason));
+            }
+            Cause::Pipeline(_) | Cause::Unready { .. } => return Gate::OPEN,
+            Cause::Destination(closed) => (closed, self.source.outlet(self.plan, lane), ""),
+            Cause::DeadLetters(closed) => (
+                closed,
+                Some(&self.source.dead_letters),
+                "cannot write a dead letter: ",
+            ),
+        };
+        match outlet.map(|outlet| outlet.sink.recheck(&closed, Duration::ZERO)) {
+            Some(Err(now)) if !now.busy => {
+                Gate::shut(LaneState::Held, Some(format!("{context}{}", now.reason)))
+            }
+            Some(Err(now)) => Gate {
+                open: false,
+                ..slow(now.reason)
+            },
+            _ if closed.busy && recent => slow(closed.reason),
+            _ => Gate::OPEN,
+        }
+    }
+}
+
+impl Gate {
+    const OPEN: Self = Self {
+        state: LaneState::CatchingUp,
+        reason: None,
+        open: true,
+        slow: false,
+    };
+
+    fn shut(state: LaneState, reason: Option<String>) -> Self {
+        Self {
+            state,
+            reason,
+            open: false,
+            slow: false,
+        }
+    }
+}
+
+fn version(plan: &Plan, lane: LaneId) -> u64 {
+    plan.lane(lane).map_or(0, |lane| lane.version)
+}

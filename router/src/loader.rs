@@ -1,0 +1,200 @@
+//! Follows the store: compiles each revision, swaps it in, and starts and stops sources.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread::JoinHandle,
+    time::Duration,
+};
+
+use crossbeam_channel::Sender;
+use databus_model::{Changes, Destination, Digest, Kind, Name, Replay, Resource, Revision};
+use databus_pipeline::{Compiler, PluginCode};
+use databus_plugin_host::Host;
+use databus_sink::KafkaOptions;
+
+use crate::{
+    Shared, meters,
+    outlet::Outlet,
+    plan::{Outlets, Plan},
+    source::Source,
+    supervisor,
+    threads::{join, spawn},
+    workers::Work,
+};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+/// The sources that run, each with a plan of this revision or a later one.
+pub struct Loaded {
+    pub revision: Revision,
+    pub sources: Vec<Arc<Source>>,
+}
+
+struct Loader<'a> {
+    shared: &'a Arc<Shared>,
+    work: Sender<Work>,
+    compiler: Compiler,
+    revision: Revision,
+    definitions: BTreeMap<Name, (i64, databus_model::Source)>,
+    outlets: Arc<Outlets>,
+    replays: Vec<Arc<Replay>>,
+    running: BTreeMap<Name, (Arc<Source>, JoinHandle<()>)>,
+    stopping: Vec<JoinHandle<()>>,
+}
+
+pub fn run(shared: &Arc<Shared>, host: Host, work: Sender<Work>) {
+    let waker = shared.clone();
+    let mut loader = Loader {
+        shared,
+        work,
+        compiler: Compiler::new(host, shared.clone(), move || waker.reload.notify_one()),
+        revision: Revision::default(),
+        definitions: BTreeMap::new(),
+        outlets: Arc::default(),
+        replays: Vec::new(),
+        running: BTreeMap::new(),
+        stopping: Vec::new(),
+    };
+    let mut latest = shared.store.watch();
+    while !shared.draining.load(Relaxed) {
+        let stale = *latest.borrow_and_update() > loader.revision || shared.loaded.load().is_none();
+        let failed = stale && !loader.load();
+        if !failed || shared.loaded.load().is_some() {
+            loader.publish();
+        }
+        shared.runtime.block_on(async {
+            tokio::select! {
+                Ok(()) = latest.changed() => {}
+                () = shared.reload.notified() => {}
+                () = tokio::time::sleep(RETRY), if failed => {}
+            }
+        });
+    }
+    loader.definitions.clear();
+    loader.stop_deleted_sources();
+    join(loader.stopping);
+}
+
+impl Loader<'_> {
+    /// Returns whether the store answered.
+    fn load(&mut self) -> bool {
+        let changes = self
+            .shared
+            .runtime
+            .block_on(self.shared.store.changes_since(self.revision));
+        let loaded = changes.map(|changes| self.apply(changes));
+        loaded
+            .inspect_err(|error| tracing::warn!(%error, "cannot load the latest revision"))
+            .is_ok()
+    }
+
+    fn apply(&mut self, changes: Changes) {
+        self.compiler.apply(&changes);
+        for key in &changes.deleted {
+            match key.kind {
+                Kind::Source => drop(self.definitions.remove(&key.name)),
+                Kind::Destination => drop(Arc::make_mut(&mut self.outlets).remove(&key.name)),
+                _ => {}
+            }
+        }
+        for stored in changes.put {
+            match stored.resource {
+                Resource::Source(source) => {
+                    self.definitions
+                        .insert(source.name.clone(), (stored.id, source));
+                }
+                Resource::Destination(destination) => self.connect(&destination),
+                _ => {}
+            }
+        }
+        self.replays = changes.replays.into_iter().map(Arc::new).collect();
+        self.revision = changes.revision;
+        tracing::debug!(revision = %self.revision, "loaded");
+    }
+
+    /// An edit that changes only grants keeps the sink, and what it has in flight.
+    fn connect(&mut self, destination: &Destination) {
+        let prefix = || format!("databus-{}-{}", self.shared.store.id(), destination.name);
+        let options = KafkaOptions {
+            connection: destination.connection(),
+            create_topics: destination.creates_topics(),
+            transactional_prefix: destination.is_exactly_once().then(prefix),
+        };
+        if self
+            .outlets
+            .get(&destination.name)
+            .is_none_or(|outlet| outlet.options != options)
+        {
+            let outlet = Arc::new(Outlet::new(options));
+            Arc::make_mut(&mut self.outlets).insert(destination.name.clone(), outlet);
+        }
+    }
+
+    fn publish(&mut self) {
+        self.stop_deleted_sources();
+        let snapshot = self.compiler.snapshot();
+        for (name, (id, definition)) in &self.definitions {
+            let replays = self
+                .replays
+                .iter()
+                .filter(|replay| replay.source == *name)
+                .cloned();
+            let plan = Plan::new(
+                self.revision,
+                snapshot.routes(name),
+                self.outlets.clone(),
+                replays.collect(),
+            );
+            match self.running.get(name) {
+                Some((source, _)) if source.reads_as(*id, definition) => {
+                    source.plan.store(Arc::new(plan))
+                }
+                _ => {
+                    let source = Arc::new(Source::new(*id, definition.clone(), plan));
+                    let before = self.running.remove(name).map(stop);
+                    let (supervised, work) = (source.clone(), self.work.clone());
+                    let thread = spawn("supervisor", self.shared, move |shared| {
+                        // The one before stores its last checkpoints first, so nothing repeats.
+                        join(before);
+                        supervisor::run(shared, &supervised, work);
+                    });
+                    self.running.insert(name.clone(), (source, thread));
+                }
+            }
+        }
+        let sources = self
+            .running
+            .values()
+            .map(|(source, _)| source.clone())
+            .collect();
+        self.shared.loaded.store(Some(Arc::new(Loaded {
+            revision: self.revision,
+            sources,
+        })));
+        meters::revision_loaded(self.revision);
+        self.shared.news.ring();
+    }
+
+    fn stop_deleted_sources(&mut self) {
+        self.stopping.retain(|thread| !thread.is_finished());
+        let deleted = self
+            .running
+            .extract_if(.., |name, _| !self.definitions.contains_key(name));
+        self.stopping
+            .extend(deleted.map(|(_, running)| stop(running)));
+    }
+}
+
+fn stop((source, thread): (Arc<Source>, JoinHandle<()>)) -> JoinHandle<()> {
+    source.stopping.store(true, Relaxed);
+    thread
+}
+
+impl PluginCode for Shared {
+    fn fetch(&self, digest: &Digest) -> Result<Vec<u8>, String> {
+        self.runtime
+            .block_on(self.store.plugin_code(digest))
+            .map_err(|error| error.to_string())
+    }
+}

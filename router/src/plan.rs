@@ -1,0 +1,57 @@
+//! All that one revision says about one source. A pass uses one plan from start to end.
+
+use std::sync::Arc;
+
+use databus_model::{LaneId, Name, Replay, Revision};
+use databus_pipeline::{Lane, Routes};
+use foldhash::HashMap;
+
+use crate::outlet::Outlet;
+
+pub type Outlets = HashMap<Name, Arc<Outlet>>;
+
+pub struct Plan {
+    pub revision: Revision,
+    pub routes: Arc<Routes>,
+    pub outlets: Arc<Outlets>,
+    pub replays: Vec<Arc<Replay>>,
+    /// For each replay's lane: the replay, and the rule's own lane that it stands in for.
+    stand_ins: HashMap<LaneId, (Arc<Replay>, LaneId)>,
+}
+
+impl Plan {
+    pub fn new(
+        revision: Revision,
+        routes: Arc<Routes>,
+        outlets: Arc<Outlets>,
+        replays: Vec<Arc<Replay>>,
+    ) -> Self {
+        let stand_ins = replays.iter().flat_map(|replay| {
+            replay
+                .lanes
+                .iter()
+                .map(|(&own, &lane)| (lane, (replay.clone(), own)))
+        });
+        Self {
+            revision,
+            routes,
+            outlets,
+            stand_ins: stand_ins.collect(),
+            replays,
+        }
+    }
+
+    pub fn replay(&self, lane: LaneId) -> Option<&Arc<Replay>> {
+        self.stand_ins.get(&lane).map(|(replay, _)| replay)
+    }
+
+    /// The rule's own lane: `lane` itself, unless it is a replay's.
+    pub fn lane(&self, lane: LaneId) -> Option<&Lane> {
+        self.routes
+            .lane(self.stand_ins.get(&lane).map_or(lane, |&(_, own)| own))
+    }
+
+    pub fn has(&self, lane: LaneId) -> bool {
+        lane == LaneId::UNDECODABLE || self.lane(lane).is_some()
+    }
+}

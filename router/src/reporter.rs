@@ -1,0 +1,231 @@
+//! Tells the store how this router and its lanes are doing.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use anyhow::Result;
+use databus_model::{
+    Lag, LaneId, LaneReport, LaneState, PartitionReport, PluginLog, Reads, RouterReport,
+    SourceReport,
+};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::{Shared, holds::Gates, loader::Loaded, meters, plan::Plan, source::Source};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+const MAX_WAITING_LOGS: usize = 10_000;
+
+/// Lines that wait for the next report.
+#[derive(Default)]
+pub struct PluginLogs(Mutex<Vec<PluginLog>>);
+
+/// What was last logged about a lane.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Alarm {
+    stuck: bool,
+    expiring: bool,
+}
+
+struct Reporter<'a> {
+    shared: &'a Shared,
+    name: String,
+    alarms: HashMap<(i64, LaneId), Alarm>,
+}
+
+pub fn run(shared: &Arc<Shared>) {
+    let host = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned();
+    let name = format!("{host}-{}", std::process::id());
+    let mut reporter = Reporter {
+        shared,
+        name,
+        alarms: HashMap::default(),
+    };
+    while !shared.drained.load(Relaxed) {
+        // A store that is down is already logged, by whoever needs it more.
+        if let Some(Err(error)) = shared
+            .loaded
+            .load_full()
+            .map(|loaded| reporter.report(&loaded))
+        {
+            tracing::debug!(%error, "cannot report");
+        }
+        shared.news.wait(INTERVAL);
+    }
+    if let Err(error) = shared.runtime.block_on(shared.store.retire(&reporter.name)) {
+        tracing::debug!(%error, "cannot retire");
+    }
+}
+
+impl Reporter<'_> {
+    fn report(&mut self, loaded: &Loaded) -> Result<()> {
+        let before = std::mem::take(&mut self.alarms);
+        let mut report = RouterReport {
+            router: self.name.clone(),
+            revision: loaded.revision,
+            sources: Vec::new(),
+        };
+        let mut replaying = false;
+        for source in &loaded.sources {
+            let plan = source.plan.load();
+            let of_source = source_report(source, &plan);
+            meters::reported(&of_source);
+            for lane in &of_source.lanes {
+                let key = (source.id, lane.lane);
+                self.alarms.insert(
+                    key,
+                    raise_alarm(&plan, lane, before.get(&key).copied().unwrap_or_default()),
+                );
+            }
+            replaying |= !plan.replays.is_empty();
+            report.sources.push(of_source);
+        }
+        let (store, logs) = (
+            &self.shared.store,
+            std::mem::take(&mut *self.shared.plugin_logs.0.lock()),
+        );
+        self.shared.runtime.block_on(async {
+            store.report(&report).await?;
+            if !logs.is_empty() {
+                store.append_plugin_logs(&logs).await?;
+            }
+            if replaying {
+                store.finish_replays().await?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn source_report(source: &Source, plan: &Plan) -> SourceReport {
+    let (mut owned, mut behind) = (Vec::new(), BTreeMap::<LaneId, Lag>::new());
+    for partition in source.owned() {
+        let (progress, end) = (partition.progress.lock(), partition.end.load(Relaxed));
+        let (live, checkpoint) = (progress.ledger.live(), &progress.checkpoint);
+        let lag = |offset, end| progress.landmarks.lag(offset, end, progress.retention);
+        for (lane, offset) in checkpoint.lanes() {
+            let replay_end = plan
+                .replay(lane)
+                .and_then(|replay| progress.replays.get(&replay.id))
+                .map(|state| state.end);
+            if plan.has(lane) && offset < replay_end.unwrap_or(checkpoint.live) {
+                let total = behind.entry(lane).or_default();
+                *total = total.merge(lag(offset, replay_end.unwrap_or(end.max(live))));
+            }
+        }
+        if partition.reads == Reads::Source {
+            owned.push(PartitionReport {
+                partition: partition.id().clone(),
+                lag: lag(live, end),
+            });
+        }
+    }
+    source.holds.retain(|lane| behind.contains_key(&lane));
+    let health = source.health.lock();
+    SourceReport {
+        name: source.definition.name.clone(),
+        problem: health.problems.values().next().cloned(),
+        missing_topics: health.missing_topics.clone(),
+        partitions: health.partition_count,
+        owned,
+        lanes: lane_reports(source, plan, behind),
+        totals: source.meters.totals(),
+    }
+}
+
+/// The lanes that are behind, and those that would be if an event came.
+fn lane_reports(source: &Source, plan: &Plan, mut lanes: BTreeMap<LaneId, Lag>) -> Vec<LaneReport> {
+    let failing = failing_lanes(plan);
+    for lane in plan
+        .routes
+        .stopped()
+        .map(|(lane, _)| lane)
+        .chain(failing.keys().copied())
+    {
+        lanes.entry(lane).or_default();
+    }
+    let gates = Gates::new(source, plan);
+    let report = |(lane, lag)| {
+        let gate = gates.of(lane);
+        match failing
+            .get(&lane)
+            .filter(|_| gate.state == LaneState::CatchingUp)
+        {
+            Some(reason) => LaneReport {
+                lane,
+                state: LaneState::Held,
+                reason: Some(reason.clone()),
+                lag,
+            },
+            None => LaneReport {
+                lane,
+                state: gate.state,
+                reason: gate.reason,
+                lag,
+            },
+        }
+    };
+    lanes.into_iter().map(report).collect()
+}
+
+/// The lanes that name a topic which takes nothing now, with the reason.
+fn failing_lanes(plan: &Plan) -> HashMap<LaneId, String> {
+    let topics = plan.outlets.iter().flat_map(|(destination, outlet)| {
+        let failing = outlet.sink.failing().into_iter();
+        failing.map(move |closed| ((destination, closed.topic), closed.reason))
+    });
+    let topics: HashMap<_, _> = topics.collect();
+    if topics.is_empty() {
+        return HashMap::default();
+    }
+    let failing = plan.routes.lanes().filter_map(|lane| {
+        let reason = |topic: &String| topics.get(&(&lane.destination, topic.as_str().into()));
+        Some((lane.id, lane.fixed_topics.iter().find_map(reason)?.clone()))
+    });
+    failing.collect()
+}
+
+/// Logs a lane's trouble when it starts, not at every report.
+fn raise_alarm(plan: &Plan, report: &LaneReport, before: Alarm) -> Alarm {
+    let left = report.lag.retention_seconds;
+    let alarm = Alarm {
+        stuck: matches!(report.state, LaneState::Held | LaneState::Broken),
+        // Three quarters of the topic's retention have gone by.
+        expiring: left.is_some_and(|left| left * 3 < report.lag.seconds),
+    };
+    let lane = || match plan.lane(report.lane) {
+        Some(lane) => format!("{}/{} to {}", lane.team, lane.rule, lane.destination),
+        None => "undecodable events".to_owned(),
+    };
+    if alarm.stuck && !before.stuck {
+        tracing::warn!(
+            lane = lane(),
+            "held: {}",
+            report.reason.as_deref().unwrap_or_default()
+        );
+    }
+    if alarm.expiring && !before.expiring {
+        tracing::warn!(
+            lane = lane(),
+            seconds_left = left,
+            "retention is about to overtake it"
+        );
+    }
+    alarm
+}
+
+impl PluginLogs {
+    pub fn add(&self, lines: Vec<PluginLog>) {
+        if !lines.is_empty() {
+            let mut waiting = self.0.lock();
+            let room = MAX_WAITING_LOGS - waiting.len();
+            waiting.extend(lines.into_iter().take(room));
+        }
+    }
+}

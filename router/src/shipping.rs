@@ -1,0 +1,234 @@
+//! Sends what a pass produced, lane by lane. A lane that cannot send falls behind; the rest go on.
+
+use std::time::{Duration, Instant};
+
+use databus_lanes::{Ack, Pass};
+use databus_model::{Event, LaneId, Replay};
+use databus_pipeline::{DeadLetter, Delivery, DeliveryId, Lane, Output, Parcel};
+use databus_sink::{Closed, Sent, Shipment};
+use foldhash::HashSet;
+
+use crate::{
+    holds::Cause,
+    outlet::{Outlet, Patience},
+    partition::Partition,
+    plan::Plan,
+    source::Source,
+};
+
+const UNSETTLED_RETRY: Duration = Duration::from_millis(100);
+
+pub struct Shipping<'a> {
+    pub source: &'a Source,
+    pub partition: &'a Partition,
+    pub plan: &'a Plan,
+    pub pass: &'a Pass,
+    /// Its lanes deliver in place of the rule's own.
+    pub replay: Option<&'a Replay>,
+    pub events: &'a [Event<'a>],
+    /// Where each event was read.
+    pub offsets: &'a [i64],
+    pub patience: Patience,
+}
+
+/// One lane's part of a pass, once the ledger has admitted it.
+pub struct Admitted<'a> {
+    pub id: LaneId,
+    /// `None` for the source's own dead letters.
+    pub lane: Option<&'a Lane>,
+    pub ack: Ack,
+}
+
+/// The first event that a lane did not get through, and why.
+type Stop = (usize, Cause);
+
+/// What the parcels of one pass share.
+#[derive(Default)]
+struct Tally {
+    sent: usize,
+    /// Every lane of a rule carries the rule's dead letters, and one copy is enough.
+    letters: HashSet<DeliveryId>,
+}
+
+impl Shipping<'_> {
+    pub fn ship(&self, output: &Output) {
+        let mut progress = self.partition.progress.lock();
+        for (lane, _) in self.plan.routes.stopped() {
+            if let Some(id) = stand_in(self.replay, lane) {
+                progress.ledger.stop(self.pass, id, self.pass.offsets.start);
+            }
+        }
+        drop(progress);
+
+        let (mut deliveries, mut tally) = (Vec::new(), Tally::default());
+        for parcel in output.parcels() {
+            deliveries.clear();
+            deliveries.extend(output.deliveries(parcel, self.events));
+            self.source.meters.dropped.add(parcel.dropped as usize);
+            self.ship_parcel(parcel, &deliveries, &mut tally);
+        }
+        self.source.meters.sent.add(tally.sent);
+        self.source.meters.dead_letters.add(tally.letters.len());
+    }
+
+    fn ship_parcel(&self, parcel: &Parcel, deliveries: &[Delivery], tally: &mut Tally) {
+        let firsts = [
+            deliveries.first().map(|delivery| delivery.event),
+            parcel.dead.first().map(|letter| letter.event),
+            parcel.stop.as_ref().map(|stop| stop.event),
+        ];
+        let (Some(first), Some(id)) = (
+            firsts.into_iter().flatten().min(),
+            stand_in(self.replay, parcel.lane),
+        ) else {
+            return;
+        };
+        let Some(outlet) = self.source.outlet(self.plan, parcel.lane) else {
+            return self.stop(id, (first, unready("its destination does not exist")));
+        };
+        let ack = self.partition.progress.lock().ledger.admit(
+            self.pass,
+            id,
+            self.offsets[first],
+            outlet.route,
+        );
+        let Some(ack) = ack else {
+            if matches!(self.patience, Patience::Until(_)) {
+                self.source
+                    .holds
+                    .put(self.plan, id, unready("earlier writes are not settled yet"));
+            }
+            return;
+        };
+        let admitted = Admitted {
+            id,
+            lane: self.plan.routes.lane(parcel.lane),
+            ack,
+        };
+        let halted = parcel
+            .stop
+            .clone()
+            .map(|stop| (stop.event, Cause::Pipeline(stop.cause)));
+        if let Some(stop) = self
+            .walk(&admitted, outlet, deliveries, &parcel.dead, tally)
+            .err()
+            .or(halted)
+        {
+            self.stop(id, stop);
+        }
+        admitted.ack.done();
+    }
+
+    /// Sends deliveries and dead letters in event order, so that a stop has one exact place.
+    fn walk(
+        &self,
+        admitted: &Admitted,
+        outlet: &Outlet,
+        mut deliveries: &[Delivery],
+        letters: &[DeadLetter],
+        tally: &mut Tally,
+    ) -> Result<(), Stop> {
+        for letter in letters {
+            let (earlier, rest) = deliveries
+                .split_at(deliveries.partition_point(|delivery| delivery.event < letter.event));
+            self.deliver(admitted, outlet, earlier, tally)?;
+            self.bury(admitted, letter, tally)?;
+            deliveries = rest;
+        }
+        self.deliver(admitted, outlet, deliveries, tally)
+    }
+
+    fn deliver(
+        &self,
+        admitted: &Admitted,
+        outlet: &Outlet,
+        mut deliveries: &[Delivery],
+        tally: &mut Tally,
+    ) -> Result<(), Stop> {
+        let fixed_topics = admitted.lane.map_or(&[][..], |lane| &lane.fixed_topics);
+        while let Some(first) = deliveries.first() {
+            let sent = self.send(admitted, outlet, deliveries, fixed_topics);
+            let sent = sent.map_err(|closed| (first.event, Cause::Destination(closed)))?;
+            tally.sent += sent.handled - sent.refused.len();
+            for (index, reason) in sent.refused {
+                let Delivery { event, id, .. } = deliveries[index];
+                self.bury(
+                    admitted,
+                    &DeadLetter {
+                        event,
+                        id,
+                        reason,
+                        target: true,
+                    },
+                    tally,
+                )?;
+            }
+            deliveries = &deliveries[sent.handled..];
+        }
+        Ok(())
+    }
+
+    fn bury(
+        &self,
+        admitted: &Admitted,
+        letter: &DeadLetter,
+        tally: &mut Tally,
+    ) -> Result<(), Stop> {
+        if !tally.letters.contains(&letter.id) {
+            let written = self.write_dead_letter(admitted, letter);
+            written.map_err(|closed| (letter.event, Cause::DeadLetters(closed)))?;
+            tally.letters.insert(letter.id);
+        }
+        Ok(())
+    }
+
+    /// Has the sink handle at least one event, waiting for it while patience lasts.
+    pub fn send(
+        &self,
+        admitted: &Admitted,
+        outlet: &Outlet,
+        deliveries: &[Delivery],
+        fixed_topics: &[String],
+    ) -> Result<Sent, Closed> {
+        let shipment = Shipment {
+            origin: &self.partition.origin,
+            lane: admitted.id,
+            deliveries,
+            events: self.events,
+            offsets: self.offsets,
+            fixed_topics,
+            ack: &admitted.ack,
+        };
+        loop {
+            match outlet.sink.send(&shipment) {
+                Sent {
+                    handled: 0,
+                    closed: Some(closed),
+                    ..
+                } => outlet.wait(closed, self.patience)?,
+                sent => return Ok(sent),
+            }
+        }
+    }
+
+    fn stop(&self, lane: LaneId, (event, cause): Stop) {
+        self.source.holds.put(self.plan, lane, cause);
+        let (offset, mut progress) = (self.offsets[event], self.partition.progress.lock());
+        progress.ledger.stop(self.pass, lane, offset);
+        progress
+            .landmarks
+            .note(offset, Some(self.events[event].timestamp));
+    }
+}
+
+/// The lane that delivers what the pipeline made for `lane`.
+pub fn stand_in(replay: Option<&Replay>, lane: LaneId) -> Option<LaneId> {
+    replay.map_or(Some(lane), |replay| replay.lanes.get(&lane).copied())
+}
+
+fn unready(reason: &str) -> Cause {
+    Cause::Unready {
+        reason: reason.to_owned(),
+        retry_at: Instant::now() + UNSETTLED_RETRY,
+    }
+}

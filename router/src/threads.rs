@@ -1,0 +1,68 @@
+//! Starting, waking and joining the router's threads.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    thread::{Builder, JoinHandle},
+    time::Duration,
+};
+
+use databus_plugin_host::THREAD_STACK;
+use parking_lot::{Condvar, Mutex};
+
+/// Wakes one waiting thread. A ring while it is not waiting is kept for its next wait.
+#[derive(Default)]
+pub struct Bell {
+    rung: Mutex<bool>,
+    condvar: Condvar,
+}
+
+/// A panic ends the process: a lost thread would stall partitions in silence, and a restart
+/// loses nothing.
+pub fn spawn<T: Send + Sync + 'static>(
+    name: &str,
+    shared: &Arc<T>,
+    run: impl FnOnce(&Arc<T>) + Send + 'static,
+) -> JoinHandle<()> {
+    let shared = shared.clone();
+    let guarded = move || {
+        if catch_unwind(AssertUnwindSafe(|| run(&shared))).is_err() {
+            std::process::abort();
+        }
+    };
+    let builder = Builder::new()
+        .name(name.to_owned())
+        .stack_size(THREAD_STACK);
+    builder
+        .spawn(guarded)
+        .expect("the system can start a thread")
+}
+
+pub fn join(threads: impl IntoIterator<Item = JoinHandle<()>>) {
+    for thread in threads {
+        thread.join().expect("a panic would have ended the process");
+    }
+}
+
+/// Has this thread, and those that it starts, yield to the live reader and the workers.
+pub fn lower_priority() {
+    // Elsewhere a priority belongs to the whole process.
+    #[cfg(target_os = "linux")]
+    if let Err(error) = rustix::process::nice(10) {
+        tracing::warn!(%error, "catch-up readers run at full priority");
+    }
+}
+
+impl Bell {
+    pub fn ring(&self) {
+        *self.rung.lock() = true;
+        self.condvar.notify_one();
+    }
+
+    pub fn wait(&self, timeout: Duration) {
+        let mut rung = self.rung.lock();
+        self.condvar
+            .wait_while_for(&mut rung, |rung| !*rung, timeout);
+        *rung = false;
+    }
+}
