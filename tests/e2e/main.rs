@@ -1,1 +1,15 @@
 //! The binary against real Kafka and PostgreSQL, as users run it.
+
+mod changes;
+mod dead_letters;
+mod exactly_once;
+mod fault_run;
+mod fidelity;
+mod fleet;
+mod outages;
+mod pausing;
+mod plugins;
+mod replay;
+mod restarts;
+mod routing;
+mod source_faults;

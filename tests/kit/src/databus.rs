@@ -1,7 +1,7 @@
 //! The binary under test: a running server, and the ways in which users talk to it.
 
 use std::{
-    env,
+    env, fs,
     ops::Deref,
     path::PathBuf,
     process::{Command, Output},
@@ -13,7 +13,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Document, Process, free_address, run, succeed, wait_until};
+use crate::{Document, Process, TEAM, free_address, run, succeed, wait_until};
 
 pub const TOKEN: &str = "the-operator-token-of-the-tests";
 
@@ -104,6 +104,12 @@ impl Databus {
     }
 }
 
+impl AsRef<Process> for Databus {
+    fn as_ref(&self) -> &Process {
+        &self.process
+    }
+}
+
 impl Deref for Databus {
     type Target = Client;
 
@@ -180,7 +186,6 @@ impl Client {
     #[track_caller]
     pub fn http(&self, method: Method, path: &str, body: impl Into<Vec<u8>>) -> String {
         let request = self.request(method, path).body(body.into());
-        let request = request.header("content-type", "application/json");
         let answer = request.send().unwrap();
         let (status, body) = (answer.status(), answer.text().unwrap());
         assert!(status.is_success(), "{path}: {status}: {body}");
@@ -191,6 +196,28 @@ impl Client {
     #[track_caller]
     pub fn put(&self, document: &Document) {
         self.http(Method::PUT, &document.path(), document.0.to_string());
+    }
+
+    /// Uploads a fixture, `probe` or `probe-upgraded`, as the next version of the plugin `probe`.
+    #[track_caller]
+    pub fn upload_probe(&self, fixture: &str) {
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/../plugins/fixtures");
+        let code = fs::read(format!("{fixtures}/{fixture}.wasm")).unwrap();
+        self.http(
+            Method::PUT,
+            &format!("/api/v1/teams/{TEAM}/plugins/probe"),
+            code,
+        );
+    }
+
+    #[track_caller]
+    pub fn pause(&self, rule: &str) {
+        self.cli(&["pause", &format!("{TEAM}/{rule}"), "--wait"]);
+    }
+
+    #[track_caller]
+    pub fn resume(&self, rule: &str) {
+        self.cli(&["resume", &format!("{TEAM}/{rule}"), "--wait"]);
     }
 
     pub fn is_ready(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Clusters and their topics, through a plain client that shares no code with the router.
 
+use std::time::Duration;
+
 use rdkafka::{
     ClientConfig, Offset, TopicPartitionList,
     admin::{
@@ -58,6 +60,32 @@ impl Kafka {
     /// A topic with a new name, which is not created yet.
     pub fn fresh(&self, prefix: &str) -> Topic {
         self.topic(&unique(prefix))
+    }
+
+    /// Waits until a consumer group has settled with this many members.
+    #[track_caller]
+    pub fn await_members(&self, group: &str, count: usize) {
+        let client: BaseConsumer = self.client(&[]);
+        let members = || {
+            let list = client
+                .fetch_group_list(Some(group), Duration::from_secs(2))
+                .ok()?;
+            let group = list
+                .groups()
+                .first()
+                .filter(|group| group.state() == "Stable")?;
+            Some(group.members().len())
+        };
+        eventually(members, |&members| members == Some(count));
+    }
+
+    /// Counts the offsets in the first partition of each topic, whenever it is called.
+    pub fn counter<'a>(&self, topics: &'a [Topic]) -> impl Fn() -> usize + use<'a> {
+        let client: BaseConsumer = self.client(&[]);
+        move || {
+            let end = |topic: &Topic| client.fetch_watermarks(&topic.name, 0, PATIENCE).unwrap().1;
+            topics.iter().map(end).sum::<i64>() as usize
+        }
     }
 
     pub fn config(&self, settings: &[(&str, &str)]) -> ClientConfig {
@@ -140,6 +168,19 @@ impl Topic {
             metadata.map(|metadata| metadata.topics()[0].partitions().len() as i32)
         };
         eventually(count, Result::is_ok).unwrap()
+    }
+
+    /// A consumer group's offset in each partition, as a lag monitor sees it. Zero for none.
+    pub fn committed(&self, group: &str) -> Vec<i64> {
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition_range(&self.name, 0, self.partitions() - 1);
+        let client: BaseConsumer = self.kafka.client(&[("group.id", group)]);
+        let fetch = || client.committed_offsets(partitions.clone(), PATIENCE);
+        let committed = eventually(fetch, Result::is_ok).unwrap();
+        let offsets = committed.elements().into_iter().map(|entry| entry.offset());
+        offsets
+            .map(|offset| offset.to_raw().unwrap().max(0))
+            .collect()
     }
 
     fn await_partitions(&self, count: i32) {

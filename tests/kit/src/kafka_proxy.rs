@@ -16,6 +16,7 @@ const PRODUCE: i16 = 0;
 const FETCH: i16 = 1;
 const METADATA: i16 = 3;
 const FIND_COORDINATOR: i16 = 10;
+const JOIN_GROUP: i16 = 11;
 const DESCRIBE_CLUSTER: i16 = 60;
 const NOT_ENOUGH_REPLICAS: i16 = 19;
 /// The broker refuses a write to this partition, and the number marks the refusal in its answer.
@@ -29,6 +30,7 @@ pub struct KafkaProxy {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
     pub fetched_bytes: usize,
+    pub group_joins: usize,
     pub held_acks: usize,
     pub failed_writes: usize,
 }
@@ -128,6 +130,7 @@ impl Shared {
                 overwrite(frame, &broker, &own);
             }
             FETCH => state.counts.fetched_bytes += frame.len(),
+            JOIN_GROUP => state.counts.group_joins += 1,
             PRODUCE => {
                 if let Some(partition) = request.failed_partition {
                     let error = NOT_ENOUGH_REPLICAS.to_be_bytes();

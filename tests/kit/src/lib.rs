@@ -12,6 +12,7 @@ mod record;
 mod route;
 mod sender;
 mod services;
+mod status;
 mod traffic;
 mod wait;
 
@@ -25,11 +26,12 @@ pub use proxy::Proxy;
 pub use reader::Reader;
 pub use record::Record;
 pub use reqwest::Method;
-pub use route::Route;
+pub use route::{Proxied, Route};
 pub use rustix::process::Signal;
 pub use sender::Sender;
 pub use services::{PrivateBroker, free_address, kafka_tool, postgres_url, unique};
-pub use traffic::{Traffic, numbered};
+pub use status::{Lag, LaneStatus, Status};
+pub use traffic::{Traffic, numbered, padded};
 pub use wait::{PATIENCE, eventually, wait_until};
 
 pub mod workload;

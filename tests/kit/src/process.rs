@@ -85,6 +85,12 @@ impl Process {
     }
 }
 
+impl AsRef<Self> for Process {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();

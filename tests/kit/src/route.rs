@@ -1,10 +1,16 @@
 //! What most tests start from: a topic on one cluster, routed to a topic on the other.
 
-use crate::{Databus, Document, Kafka, Topic};
+use crate::{Databus, Document, Kafka, KafkaProxy, Topic};
 
 pub struct Route {
     pub input: Topic,
     pub output: Topic,
+}
+
+pub struct Proxied {
+    pub databus: Databus,
+    pub proxy: KafkaProxy,
+    pub witness: Topic,
 }
 
 impl Route {
@@ -53,15 +59,35 @@ impl Route {
         Databus::running([self.source(), self.destination()].into_iter().chain(rules))
     }
 
+    /// Runs with the destination behind a proxy. The rule `growth/witness` copies every event to
+    /// another topic without passing the proxy.
+    #[track_caller]
+    pub fn run_proxied(&self) -> Proxied {
+        let (proxy, witness) = (KafkaProxy::new(&self.output.kafka), self.second_output());
+        let databus = Databus::running([
+            self.source(),
+            self.destination().brokers(&proxy.address),
+            self.rule(),
+            Document::destination("direct", &witness.kafka.brokers),
+            Document::rule("witness", &self.input).to("direct", &witness.name),
+        ]);
+        Proxied {
+            databus,
+            proxy,
+            witness,
+        }
+    }
+
     /// Another topic beside the output.
     pub fn second_output(&self) -> Topic {
         let partitions = self.output.partitions();
         self.output.kafka.fresh("growth.other").create(partitions)
     }
+}
 
+impl Topic {
+    /// Those of its [`Document::source`].
     pub fn dead_letters(&self) -> Topic {
-        self.input
-            .kafka
-            .topic(&format!("databus.dead.{}", self.input.name))
+        self.kafka.topic(&format!("databus.dead.{}", self.name))
     }
 }

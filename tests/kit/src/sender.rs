@@ -31,7 +31,12 @@ impl Sender {
     }
 
     pub fn transactional(topic: &Topic) -> Self {
-        let sender = Self::new(topic, &[("transactional.id", &unique("sender"))]);
+        let id = unique("sender");
+        let settings = [
+            ("transactional.id", &*id),
+            ("transaction.timeout.ms", "600000"),
+        ];
+        let sender = Self::new(topic, &settings);
         sender.producer.init_transactions(PATIENCE).unwrap();
         sender
     }
@@ -49,16 +54,18 @@ impl Sender {
         assert_eq!(self.producer.context().0.get(), None, "a record was lost");
     }
 
-    pub fn commit(&self, records: impl IntoIterator<Item = impl Into<Record>>) {
+    /// Writes the records in a transaction that is left open.
+    pub fn begin(&self, records: impl IntoIterator<Item = impl Into<Record>>) -> &Self {
         self.producer.begin_transaction().unwrap();
         self.send(records).flush();
+        self
+    }
+
+    pub fn commit(&self) {
         self.producer.commit_transaction(PATIENCE).unwrap();
     }
 
-    /// Leaves the records in the log, as part of a transaction that failed.
-    pub fn abort(&self, records: impl IntoIterator<Item = impl Into<Record>>) {
-        self.producer.begin_transaction().unwrap();
-        self.send(records).flush();
+    pub fn abort(&self) {
         self.producer.abort_transaction(PATIENCE).unwrap();
     }
 

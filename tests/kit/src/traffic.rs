@@ -22,6 +22,15 @@ pub fn numbered(n: u64, partitions: i32) -> Record {
     }
 }
 
+/// A numbered event that is `padding` bytes longer.
+pub fn padded(n: u64, partitions: i32, padding: usize) -> Record {
+    let mut record = numbered(n, partitions);
+    let field = format!(r#""padding":"{}","#, "x".repeat(padding));
+    let value = record.text().replacen('{', &format!("{{{field}"), 1);
+    record.value = Some(value.into());
+    record
+}
+
 impl Topic {
     pub fn send_numbered(&self, numbers: Range<u64>) {
         let partitions = self.partitions();

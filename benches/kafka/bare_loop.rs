@@ -1,0 +1,91 @@
+//! The least that a router could do: consume, produce, and commit what has been acknowledged.
+//! Its clients have the settings of `lib/kafka`. It parses nothing and adds no header.
+
+use std::time::{Duration, Instant};
+
+use databus_testkit::{Kafka, PATIENCE};
+use rdkafka::{
+    Message,
+    consumer::{BaseConsumer, CommitMode, Consumer},
+    producer::{BaseProducer, BaseRecord, Producer},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::PARTITIONS;
+
+pub const READY: &str = "the bare loop is ready";
+const WAIT: Duration = Duration::from_millis(100);
+const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+/// Delivery reports and the clock are looked at once in this many events.
+const BATCH: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub source: String,
+    pub destination: String,
+    pub group: String,
+    pub input: String,
+    pub outputs: Vec<String>,
+    pub fan_out: Vec<Vec<usize>>,
+}
+
+pub fn run(job: &Job) -> ! {
+    let (consumer, producer) = (consumer(job), producer(job));
+    consumer.subscribe(&[&job.input]).unwrap();
+    while consumer.assignment().unwrap().count() < PARTITIONS {
+        assert!(consumer.poll(WAIT).is_none());
+    }
+    println!("{READY}");
+
+    let mut committed = Instant::now();
+    loop {
+        let mut consumed = 0;
+        for message in std::iter::from_fn(|| consumer.poll(WAIT)).take(BATCH) {
+            let message = message.unwrap();
+            let n = message.offset() as usize * PARTITIONS + message.partition() as usize;
+            for &output in &job.fan_out[n % job.fan_out.len()] {
+                let mut record = BaseRecord::to(&job.outputs[output]);
+                (record.key, record.payload) = (message.key(), message.payload());
+                record.timestamp = message.timestamp().to_millis();
+                producer.send(record).unwrap();
+            }
+            consumed += 1;
+        }
+        producer.poll(Duration::ZERO);
+        if consumed > 0 && committed.elapsed() > COMMIT_INTERVAL {
+            producer.flush(PATIENCE).unwrap();
+            consumer.commit_consumer_state(CommitMode::Async).unwrap();
+            committed = Instant::now();
+        }
+    }
+}
+
+fn consumer(job: &Job) -> BaseConsumer {
+    let settings = [
+        ("group.id", job.group.as_str()),
+        ("isolation.level", "read_committed"),
+        ("check.crcs", "true"),
+        ("auto.offset.reset", "earliest"),
+        ("enable.auto.commit", "false"),
+        ("queued.max.messages.kbytes", "16384"),
+        ("fetch.max.bytes", "8388608"),
+        ("fetch.wait.max.ms", "100"),
+        ("fetch.queue.backoff.ms", "5"),
+    ];
+    Kafka::at(&job.source).config(&settings).create().unwrap()
+}
+
+fn producer(job: &Job) -> BaseProducer {
+    let settings = [
+        ("enable.idempotence", "true"),
+        ("enable.gapless.guarantee", "true"),
+        ("message.timeout.ms", "0"),
+        ("partitioner", "murmur2_random"),
+        ("linger.ms", "5"),
+        ("queue.buffering.max.messages", "0"),
+    ];
+    Kafka::at(&job.destination)
+        .config(&settings)
+        .create()
+        .unwrap()
+}

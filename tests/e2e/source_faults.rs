@@ -1,0 +1,115 @@
+//! Sources whose offsets have holes, vanish or start again.
+
+use databus_testkit::{Databus, Record, Route, Sender, eventually, numbered, unique, wait_until};
+
+#[test]
+fn lag_reaches_zero_when_a_partition_ends_with_a_transaction_marker() {
+    let route = Route::new(1);
+    let group = unique("group");
+    let source = route.source().with("kafka.group", &group);
+    let databus = Databus::running([source, route.destination(), route.rule()]);
+    let sender = Sender::transactional(&route.input);
+
+    sender.begin(["A"]).commit();
+    sender.begin(["B"]).abort();
+
+    route.output.expect(&["A"]);
+    eventually(|| route.input.committed(&group), |offsets| offsets == &[4]);
+    databus.await_caught_up();
+}
+
+#[test]
+fn events_deleted_past_the_checkpoint_are_reported_as_a_gap() {
+    let route = Route::new(1);
+    let mut databus = route.run();
+    route.input.send_numbered(0..10);
+    route.output.expect_once(0..10);
+    databus.terminate();
+
+    route.input.send_numbered(10..100);
+    route.input.delete_before(60);
+    databus.restart();
+
+    route.output.expect_once((0..10).chain(60..100));
+    eventually(|| databus.status().gaps(), |gaps| gaps == &[(10, 60)]);
+}
+
+#[test]
+fn a_lane_that_retention_overtakes_resumes_at_the_earliest_and_reports_the_gap() {
+    let route = Route::new(1);
+    let witness = route.second_output();
+    let databus = route.run_rules([route.rule(), route.rule_to("witness", &witness.name)]);
+    databus.pause("all");
+    route.input.send_numbered(0..100);
+    witness.expect_once(0..100);
+
+    route.input.delete_before(60);
+    databus.resume("all");
+
+    route.output.expect_once(60..100);
+    eventually(|| databus.status().gaps(), |gaps| gaps == &[(0, 60)]);
+}
+
+#[test]
+fn a_compacted_topic_is_routed_across_its_holes_without_a_gap() {
+    let route = Route::new(1);
+    route.input.configure(&[
+        ("cleanup.policy", "compact"),
+        ("segment.ms", "1"),
+        ("min.cleanable.dirty.ratio", "0"),
+    ]);
+    let key = |n| if n == 0 || n == 7 { n } else { 100 };
+    route
+        .input
+        .send((0..=100).map(|n| numbered(n, 1).keyed(key(n).to_string())));
+    // The cleaner leaves the newest segment alone, so another must follow.
+    wait_until(|| {
+        route.input.send([Record::new("{}").keyed("filler")]);
+        route.input.contents()[2].offset == 100
+    });
+
+    let databus = route.run_rules([route.rule().when("$.n")]);
+
+    route.output.expect_once([0, 7, 100]);
+    databus.await_caught_up();
+    assert_eq!(databus.status().gaps(), []);
+}
+
+#[test]
+fn a_recreated_topic_is_read_from_its_start_under_new_ids() {
+    for exactly_once in [false, true] {
+        let route = Route::new(1);
+        let destination = route.destination().with("exactly_once", exactly_once);
+        let mut databus = Databus::running([route.source(), destination, route.rule()]);
+        route.input.send_numbered(0..10);
+        route.output.expect_once(0..10);
+
+        // While it runs, to fewer events than before. Then behind its back, to more.
+        route.input.delete();
+        route.input.create(1).send_numbered(10..15);
+        route.output.expect_once(0..15);
+        databus.terminate();
+        route.input.delete();
+        route.input.create(1).send_numbered(15..50);
+        databus.restart();
+
+        route.output.expect_once(0..50);
+        let records = route.output.contents();
+        let [a, b, c] = [0, 10, 15].map(|n| records[n].header("databus-id"));
+        assert!(a != b && b != c && a != c);
+    }
+}
+
+#[test]
+fn a_topic_that_is_recreated_under_load_loses_none_of_its_new_events() {
+    let route = Route::new(1);
+    let _databus = route.run();
+    route.input.send_numbered(0..10);
+    route.output.expect_once(0..10);
+
+    // The new topic passes the old offset before the router can notice the change.
+    route.input.delete();
+    route.input.create(1).send_numbered(10..1000);
+
+    route.output.expect_at_least_once(0..1000);
+}
