@@ -143,7 +143,11 @@ fn with_identity(node: &Node, key: &Key) -> Result<Node, DocumentError> {
 fn fields(node: &Node) -> Result<&[(Node, Node)], DocumentError> {
     match &node.content {
         Content::Map(fields) => Ok(fields),
-        _ => Err(node.at.error("expected a document with `kind` and `name`")),
+        _ => {
+            let start: String = node.text().unwrap_or("[").chars().take(30).collect();
+            let message = format!("expected a document with `kind` and `name`, found {start:?}");
+            Err(node.at.error(message))
+        }
     }
 }
 

@@ -71,7 +71,8 @@ impl Plan {
         put.map(|resource| &self.after[&resource.key()])
     }
 
-    pub(crate) fn changes(&self, stored: &Stored) -> bool {
+    /// Whether the edit creates or changes this resource.
+    pub fn changes(&self, stored: &Stored) -> bool {
         stored.revision > self.base
     }
 

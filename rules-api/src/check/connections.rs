@@ -2,8 +2,7 @@
 
 use databus_model::{Destination, Grant, Source, check_topic};
 
-/// A field, and what is wrong with it.
-pub type Finding = (String, String);
+use super::Finding;
 
 pub fn source(source: &Source) -> Result<(), Finding> {
     brokers("kafka.brokers", &source.kafka.brokers)?;

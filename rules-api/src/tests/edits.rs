@@ -115,3 +115,83 @@ async fn secrets_are_never_returned_and_survive_a_round_trip() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_value_is_tried_on_the_steps_that_use_it() {
+    let server = Server::start().await;
+    let put = "PUT teams/t/values/v";
+    server.ok(put, json!({"value": ["a"]})).await;
+    let config = json!({"field": "$.app", "allow": {"$value": "v"}});
+    let steps = json!({"steps": [{"plugin": "builtin/allowlist", "config": config}]});
+    server.ok(&format!("PUT {RULE}"), rule(steps)).await;
+
+    server
+        .refused(
+            put,
+            json!({"value": "hunter2"}),
+            422,
+            "rule t/r: the plugin refuses",
+        )
+        .await;
+    let secret = json!({"value": "hunter2", "secret": true});
+    let problem = server.refused(put, secret, 422, "secret").await;
+    assert!(!problem.to_string().contains("hunter2"));
+    server.ok(put, json!({"value": ["b"]})).await;
+    server
+        .refused("DELETE teams/t/values/v", "", 409, "in use by rule t/r")
+        .await;
+}
+
+#[tokio::test]
+async fn a_plugin_is_pushed_pinned_and_deleted_by_version() {
+    let server = Server::start().await;
+    let plugin = "teams/t/plugins/p";
+    let first = std::fs::read("../lib/plugin-host/builtins/allowlist.wasm").unwrap();
+    let custom_section = b"\0\x02\x01x";
+    let second = [&first[..], custom_section].concat();
+    for (code, version) in [(&first, 1), (&second, 2), (&second, 2)] {
+        let (_, receipt) = answer(server.request(&format!("PUT {plugin}"), code.clone())).await;
+        assert_eq!(receipt["changes"][0]["version"], version, "{receipt}");
+    }
+    let using = |config| rule(json!({"steps": [{"plugin": "p@1", "config": config}]}));
+    let put = format!("PUT {RULE}");
+    server
+        .refused(&put, using(json!({})), 422, "refuses its config")
+        .await;
+    server
+        .ok(&put, using(json!({"field": "$.a", "allow": [1]})))
+        .await;
+    assert_eq!(
+        server.get("status").await["lanes"][0]["plugins"],
+        json!(["p@1"])
+    );
+
+    server
+        .refused(&format!("DELETE {plugin}?version=1"), "", 409, "in use")
+        .await;
+    server.ok(&format!("DELETE {plugin}?version=2"), "").await;
+    let view = server.get(plugin).await;
+    assert_eq!(
+        (&view["version"], &view["versions"][0]["rules"]),
+        (&json!(1), &json!(1))
+    );
+    assert_eq!(server.get("plugins").await, json!([view]));
+}
+
+#[tokio::test]
+async fn a_built_in_has_logs_for_each_team() {
+    let server = Server::start().await;
+    let log = |message| {
+        json!({
+            "at": "2026-05-01T00:00:00Z", "team": "t", "rule": "r", "plugin": "builtin/jq",
+            "level": "info", "message": message
+        })
+    };
+    let logs = json!([log("first"), log("second")]);
+    let lines: Vec<PluginLog> = serde_json::from_value(logs.clone()).unwrap();
+    server.store.append_plugin_logs(&lines).await.unwrap();
+    assert_eq!(server.get("teams/t/plugins/builtin%2Fjq/logs").await, logs);
+    server
+        .refused("GET teams/t/plugins/jq/logs", "", 404, "plugin t/jq")
+        .await;
+}

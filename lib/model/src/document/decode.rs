@@ -27,7 +27,9 @@ impl Mistake {
     }
 
     fn unknown(what: &str, word: &str, known: &[&str]) -> Self {
-        Self::custom(match likely_spelling(word, known) {
+        // Escaped, so that a no-break space shows.
+        let (likely, word) = (likely_spelling(word, known), word.escape_debug());
+        Self::custom(match likely {
             Some(likely) => format!("unknown {what} `{word}`: did you mean `{likely}`?"),
             None => format!("unknown {what} `{word}`: expected {}", known.join(", ")),
         })
