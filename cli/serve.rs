@@ -1,6 +1,180 @@
+//! The servers: `serve`, `router` and `api`.
+
+mod logs;
+mod signals;
+
+use std::{env, num::NonZeroUsize, time::Duration};
+
+use anyhow::Context;
+use databus_api::{OperatorToken, Service};
+use databus_router::Router;
+use databus_store::Store;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use tokio::{net::TcpListener, sync::oneshot, time::timeout};
+
+use crate::exit::Invalid;
+pub use logs::Logs;
+pub use signals::shutdown_signal;
+
+/// How long requests under way get to finish at shutdown.
+const REQUEST_GRACE: Duration = Duration::from_secs(3);
+const METRICS_UPKEEP: Duration = Duration::from_secs(5);
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run the API and a router
+    Serve(RouterArgs),
+    /// Run a router alone. It listens only for health checks and metrics
+    Router(RouterArgs),
+    /// Run the API alone
+    Api(ServerArgs),
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The operator's token is DATABUS_ADMIN_TOKEN. Without it, one is made and printed once."
+)]
+pub struct ServerArgs {
+    /// sqlite://FILE, or postgres://... for servers on several machines
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "DATABUS_DATABASE",
+        hide_env_values = true,
+        default_value = "sqlite://databus.db"
+    )]
+    database: String,
+    /// Port 0 picks a free one [default: 127.0.0.1:7070; for `router`, 127.0.0.1:7071]
+    #[arg(long, value_name = "ADDRESS", env = "DATABUS_LISTEN")]
+    listen: Option<String>,
+    #[command(flatten)]
+    logs: Logs,
+}
+
+#[derive(clap::Args)]
+pub struct RouterArgs {
+    #[command(flatten)]
+    server: ServerArgs,
+    /// Threads that route events [default: one for each core]
+    #[arg(long, value_name = "N", env = "DATABUS_WORKERS")]
+    workers: Option<NonZeroUsize>,
+}
+
+/// What one process runs.
+pub struct Roles {
+    pub api: bool,
+    pub router: Option<databus_router::Options>,
+}
 
 pub fn run(command: Command) -> anyhow::Result<()> {
-    match command {}
+    let (api, router, args) = match command {
+        Command::Serve(args) => (true, Some(args.options()), args.server),
+        Command::Router(args) => (false, Some(args.options()), args.server),
+        Command::Api(args) => (true, None, args),
+    };
+    args.logs.start("info");
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        let shutdown = shutdown_signal()?;
+        let default = if api {
+            "127.0.0.1:7070"
+        } else {
+            "127.0.0.1:7071"
+        };
+        let listener = listen(args.listen.as_deref().unwrap_or(default)).await?;
+        let store = Store::open(&args.database).await?;
+        let token = operator_token(&store).await?;
+        serve(store, listener, token, Roles { api, router }, shutdown).await
+    });
+    // A plugin that is still compiling must not delay the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    listener
+        .with_context(|| format!("cannot listen on {address} (--listen HOST:PORT chooses another)"))
+}
+
+/// Runs until `shutdown` completes, and then drains.
+pub async fn serve(
+    store: Store,
+    listener: TcpListener,
+    token: OperatorToken,
+    roles: Roles,
+    shutdown: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
+    let metrics = record_metrics()?;
+    let host = crate::plugin::host()?;
+    let router = roles
+        .router
+        .map(|options| Router::start(store.clone(), host.clone(), options));
+    let service = Service {
+        store,
+        host,
+        token,
+        metrics: Box::new(move || metrics.render()),
+        router_ready: router
+            .as_ref()
+            .map(|router| Box::new(router.readiness()) as _),
+        serves_api: roles.api,
+    };
+    tracing::info!("listening on http://{}", listener.local_addr()?);
+    let (stop, stopped) = oneshot::channel::<()>();
+    let serving = tokio::spawn(service.serve(listener, async { _ = stopped.await }));
+
+    shutdown.await;
+    tracing::info!("draining");
+    // Health checks are answered until the router is done.
+    if let Some(router) = router {
+        router.drain().await;
+    }
+    drop(stop);
+    timeout(REQUEST_GRACE, serving)
+        .await
+        .unwrap_or(Ok(Ok(())))??;
+    Ok(())
+}
+
+impl RouterArgs {
+    fn options(&self) -> databus_router::Options {
+        let defaults = databus_router::Options::default();
+        databus_router::Options {
+            workers: self.workers.map_or(defaults.workers, NonZeroUsize::get),
+            ..defaults
+        }
+    }
+}
+
+async fn operator_token(store: &Store) -> anyhow::Result<OperatorToken> {
+    match env::var("DATABUS_ADMIN_TOKEN") {
+        Ok(token) if !token.trim().is_empty() => Ok(OperatorToken::new(&token)),
+        Err(env::VarError::NotPresent) => {
+            let (token, made) = OperatorToken::stored(store).await?;
+            if let Some(text) = made {
+                println!(
+                    "The operator's token, shown only this once:\n\n  export DATABUS_TOKEN={text}\n"
+                );
+            }
+            Ok(token)
+        }
+        _ => Err(Invalid(
+            "DATABUS_ADMIN_TOKEN is empty or not text: set a token, or unset it to have one made"
+                .into(),
+        )
+        .into()),
+    }
+}
+
+fn record_metrics() -> anyhow::Result<PrometheusHandle> {
+    let handle = PrometheusBuilder::new().install_recorder()?;
+    let kept = handle.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(METRICS_UPKEEP).await;
+            kept.run_upkeep();
+        }
+    });
+    Ok(handle)
 }
