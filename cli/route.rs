@@ -1,6 +1,133 @@
-#[derive(clap::Args)]
-pub struct Args {}
+//! `databus route`: runs JSON Lines through the router's own pipeline, with no Kafka and no store.
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+mod lines;
+mod print;
+mod rules;
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, BufWriter, Read, Write},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use databus_model::{LaneId, Name};
+use databus_pipeline::{Cause, Routes, Worker};
+use serde::Serialize;
+
+use self::{lines::Lines, print::Printer};
+use crate::{client::read_documents, exit::Invalid};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A YAML or JSON file of rules and plugins, or a folder of them. May be repeated
+    #[arg(short, long, value_name = "PATH", required = true)]
+    file: Vec<PathBuf>,
+    /// A JSON Lines file [default: standard input]
+    events: Option<PathBuf>,
+    /// Print only how many events each rule's conditions match
+    #[arg(long)]
+    count: bool,
+    /// Use only the rules of this source [default: all rules]
+    #[arg(long, value_name = "NAME")]
+    source: Option<Name>,
+    /// The topic that the events seem to come from [default: the source's first, or its name]
+    #[arg(long)]
+    topic: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    events: u64,
+    matches: BTreeMap<String, u64>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let events = args.events.filter(|path| path.as_os_str() != "-");
+    let (name, input): (_, Box<dyn Read>) = match events {
+        Some(path) => {
+            let name = path.display().to_string();
+            let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+            (name, Box::new(file))
+        }
+        None if args.file.iter().any(|path| path.as_os_str() == "-") => {
+            bail!(Invalid(
+                "the rules come from standard input, so name a file of events".into()
+            ))
+        }
+        None => ("standard input".to_owned(), Box::new(io::stdin().lock())),
+    };
+    let loaded = rules::load(&read_documents(&args.file)?, args.source.as_ref())?;
+    let lines = Lines::new(input, name, &args.topic.unwrap_or(loaded.topic));
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match args.count {
+        true => count(&loaded.routes, lines, &mut out)?,
+        false => route(&loaded.routes, lines, &mut out)?,
+    }
+    Ok(out.flush()?)
+}
+
+fn route(routes: &Routes, mut lines: Lines, out: &mut impl Write) -> anyhow::Result<()> {
+    let (mut worker, mut printer) = (Worker::offline(), Printer::new(routes, out));
+    while let Some(batch) = lines.next_batch()? {
+        let output = worker.run(routes, &batch.events, |_, _| true, Duration::MAX);
+        for log in worker.take_logs() {
+            eprintln!(
+                "{}: {}/{} ({}): {}",
+                log.level, log.team, log.rule, log.plugin, log.message
+            );
+        }
+        for stop in output
+            .parcels()
+            .iter()
+            .filter_map(|parcel| parcel.stop.as_ref())
+        {
+            if let Cause::PluginFailing { reason, .. } = &stop.cause {
+                bail!(
+                    "line {}: cannot start {reason}",
+                    lines::number(&batch.events[stop.event])
+                );
+            }
+        }
+        printer.print(&batch, &output)?;
+    }
+    Ok(())
+}
+
+fn count(routes: &Routes, mut lines: Lines, out: &mut impl Write) -> anyhow::Result<()> {
+    // Lanes are numbered from 1 without gaps.
+    let mut by_lane = vec![0; routes.lanes().count() + 1];
+    let (mut worker, mut events) = (Worker::offline(), 0);
+    let (mut undecodable, mut first_undecodable) = (0_u64, None);
+    let mut note = |line, reason: &dyn std::fmt::Display| {
+        undecodable += 1;
+        first_undecodable.get_or_insert_with(|| format!("line {line}: {reason}"));
+    };
+    while let Some(batch) = lines.next_batch()? {
+        for event in &batch.events {
+            events += 1;
+            let matched = |LaneId(lane)| by_lane[lane as usize] += 1;
+            if let Err(reason) = worker.matches(routes, event, matched) {
+                note(lines::number(event), &reason);
+            }
+        }
+        if let Some(overlong) = batch.overlong {
+            events += 1;
+            note(overlong.line, &overlong);
+        }
+    }
+    if let Some(first) = first_undecodable {
+        eprintln!(
+            "warning: {undecodable} of {events} events cannot be decoded; the first is {first}"
+        );
+    }
+    let mut matches = BTreeMap::new();
+    for lane in routes.lanes() {
+        let rule = format!("{}/{}", lane.team, lane.rule);
+        *matches.entry(rule).or_default() += by_lane[lane.id.0 as usize];
+    }
+    let counts = serde_json::to_string(&Counts { events, matches })?;
+    Ok(writeln!(out, "{counts}")?)
 }

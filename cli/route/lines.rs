@@ -1,0 +1,117 @@
+//! Reads JSON Lines as batches of events, without waiting for more input than has arrived.
+
+use std::{
+    fmt,
+    io::{BufRead, BufReader, Read},
+    ops::Range,
+};
+
+use anyhow::Context;
+use databus_model::{Event, Headers, PartitionId};
+
+const MAX_LINE: usize = 64 << 20;
+const MAX_BATCH: usize = 256;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub struct Lines {
+    input: BufReader<Box<dyn Read>>,
+    /// Of the input, for errors.
+    name: String,
+    partition: PartitionId,
+    /// How many lines have been read, blank ones included.
+    read: i64,
+    bytes: Vec<u8>,
+    /// Each event's offset, and its place in `bytes`.
+    spans: Vec<(i64, Range<usize>)>,
+}
+
+pub struct Batch<'a> {
+    pub events: Vec<Event<'a>>,
+    /// A line after the events, which was too long to keep.
+    pub overlong: Option<Overlong>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Overlong {
+    pub line: i64,
+}
+
+/// The line that an event was on. Its offset counts lines from zero.
+pub fn number(event: &Event) -> i64 {
+    event.offset + 1
+}
+
+impl Lines {
+    pub fn new(input: Box<dyn Read>, name: String, topic: &str) -> Self {
+        Self {
+            input: BufReader::with_capacity(1 << 17, input),
+            name,
+            partition: PartitionId {
+                topic: topic.into(),
+                ..PartitionId::default()
+            },
+            read: 0,
+            bytes: Vec::new(),
+            spans: Vec::new(),
+        }
+    }
+
+    pub fn next_batch(&mut self) -> anyhow::Result<Option<Batch<'_>>> {
+        let before = self.read;
+        let overlong = self
+            .fill()
+            .with_context(|| format!("cannot read {}", self.name))?;
+        let timestamp = jiff::Timestamp::now().as_millisecond();
+        let events = self.spans.iter().map(|(offset, span)| Event {
+            partition: &self.partition,
+            offset: *offset,
+            timestamp,
+            key: None,
+            value: Some(&self.bytes[span.clone()]),
+            headers: Headers::default(),
+        });
+        let events = events.collect();
+        Ok((self.read > before).then_some(Batch { events, overlong }))
+    }
+
+    fn fill(&mut self) -> std::io::Result<Option<Overlong>> {
+        self.bytes.clear();
+        self.spans.clear();
+        loop {
+            let start = self.bytes.len();
+            let mut limited = self.input.by_ref().take(MAX_LINE as u64 + 1);
+            let length = limited.read_until(b'\n', &mut self.bytes)?;
+            if length == 0 {
+                return Ok(None);
+            }
+            self.read += 1;
+            let line = &self.bytes[start..];
+            if length > MAX_LINE && !line.ends_with(b"\n") {
+                self.input.skip_until(b'\n')?;
+                return Ok(Some(Overlong { line: self.read }));
+            }
+            // Files that were joined have a mark at the start of each part.
+            let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+            let start = start + line.len() - text.len();
+            let text = text.strip_suffix(b"\n").unwrap_or(text);
+            let text = text.strip_suffix(b"\r").unwrap_or(text);
+            if !text.iter().all(u8::is_ascii_whitespace) {
+                self.spans.push((self.read - 1, start..start + text.len()));
+            }
+            let next_has_arrived = memchr::memrchr(b'\n', self.input.buffer()).is_some();
+            if self.spans.len() == MAX_BATCH || !next_has_arrived {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+impl fmt::Display for Overlong {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the line is longer than the limit of {} MiB",
+            MAX_LINE >> 20
+        )
+    }
+}

@@ -1,0 +1,186 @@
+//! Compiles documents as a router would, standing in for the store: it gives out lanes and pins.
+
+use std::{
+    collections::HashMap,
+    fs,
+    sync::{Arc, mpsc},
+};
+
+use anyhow::bail;
+use databus_model::{
+    Bindings, Changes, Digest, LaneId, Name, Pin, PluginRef, Resource, Revision, Rule, Stored,
+};
+use databus_pipeline::{Compiler, PluginCode, Routes, Stopped, check_rule};
+use databus_plugin_host::{Code, Host, Refusal};
+
+use crate::{client::Document, exit::Invalid};
+
+pub struct Loaded {
+    pub routes: Arc<Routes>,
+    /// The topic that events seem to come from, unless the user names one.
+    pub topic: String,
+}
+
+/// The code of the Plugin documents.
+#[derive(Default)]
+struct Plugins {
+    /// By team and name. Holding the code keeps it compiled.
+    named: HashMap<(Name, Name), Code>,
+    files: HashMap<Digest, Vec<u8>>,
+}
+
+/// Waits for the rules' plugins. All the rules see the same events, whatever their sources.
+pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Result<Loaded> {
+    let host = crate::plugin::host()?;
+    let (mut sources, mut destinations) = (HashMap::new(), HashMap::new());
+    let (mut rules, mut plugins, mut changes) =
+        (Vec::new(), Plugins::default(), Changes::default());
+    for document in documents {
+        match &document.resource {
+            Resource::Source(source) => drop(sources.insert(&source.name, source)),
+            Resource::Destination(destination) => {
+                destinations.insert(&destination.name, destination);
+                changes
+                    .put
+                    .push(stored(document.resource.clone(), Bindings::default()));
+            }
+            Resource::Value(_) => changes
+                .put
+                .push(stored(document.resource.clone(), Bindings::default())),
+            Resource::Plugin(plugin) => plugins.read(&host, document, plugin)?,
+            Resource::Rule(rule) if only_source.is_none_or(|only| *only == rule.source) => {
+                rules.push((document, rule));
+            }
+            Resource::Rule(_) | Resource::Team(_) => {}
+        }
+    }
+    let Some(source) = rules.first().map(|(_, rule)| &rule.source) else {
+        let of_source = only_source.map(|name| format!(" with source {name}"));
+        bail!(Invalid(format!(
+            "the documents hold no Rule{}",
+            of_source.unwrap_or_default()
+        )));
+    };
+
+    // The document of each lane, from the first on.
+    let mut owners = Vec::new();
+    for &(document, rule) in &rules {
+        let destination = |name: &Name| destinations.get(name).copied();
+        let checked = check_rule(rule, sources.get(&rule.source).copied(), destination);
+        checked.map_err(|problem| document.invalid(&problem.field, &problem.message))?;
+        let mut bindings = Bindings {
+            pins: plugins.pins(document, rule)?,
+            ..Bindings::default()
+        };
+        for target in &rule.to {
+            bindings
+                .lanes
+                .entry(target.destination.clone())
+                .or_insert_with(|| {
+                    owners.push(document);
+                    LaneId(owners.len() as u64)
+                });
+        }
+        let source = source.clone();
+        changes.put.push(stored(
+            Resource::Rule(Rule {
+                source,
+                ..rule.clone()
+            }),
+            bindings,
+        ));
+    }
+
+    let topics = sources.get(source).map_or(&[][..], |source| &source.topics);
+    let topic = topics.iter().find(|topic| !topic.starts_with('^'));
+    Ok(Loaded {
+        routes: compile(host, plugins, &changes, source, &owners)?,
+        topic: topic.cloned().unwrap_or_else(|| source.to_string()),
+    })
+}
+
+fn compile(
+    host: Host,
+    plugins: Plugins,
+    changes: &Changes,
+    source: &Name,
+    owners: &[&Document],
+) -> anyhow::Result<Arc<Routes>> {
+    let (wake, woken) = mpsc::sync_channel(1);
+    let mut compiler = Compiler::new(host, Arc::new(plugins), move || _ = wake.try_send(()));
+    compiler.apply(changes);
+    loop {
+        let routes = compiler.snapshot().routes(source);
+        match routes.stopped().min_by_key(|&(lane, _)| lane) {
+            None => break Ok(routes.clone()),
+            Some((LaneId(lane), Stopped::Broken(problem))) => {
+                let (field, message) = problem.split_once(": ").unwrap_or(("", problem));
+                bail!(owners[lane as usize - 1].invalid(field, message));
+            }
+            Some(_) => woken.recv()?,
+        }
+    }
+}
+
+fn stored(resource: Resource, bindings: Bindings) -> Stored {
+    Stored {
+        id: 0,
+        revision: Revision::default(),
+        resource,
+        bindings,
+    }
+}
+
+impl Plugins {
+    fn read(
+        &mut self,
+        host: &Host,
+        document: &Document,
+        plugin: &databus_model::Plugin,
+    ) -> anyhow::Result<()> {
+        let Some(file) = &plugin.file else {
+            bail!(document.invalid("", "name its `file`: uploaded code cannot be used offline"));
+        };
+        let wasm = fs::read(file);
+        let wasm = wasm
+            .map_err(|error| document.invalid("file", &format!("cannot read {file}: {error}")))?;
+        let code = match host.admit(&wasm) {
+            Ok(code) => code,
+            Err(Refusal::Unavailable(reason)) => bail!("cannot compile {file}: {reason}"),
+            Err(refusal) => bail!(document.invalid("file", &format!("{file}: {refusal}"))),
+        };
+        self.files.insert(code.digest().clone(), wasm);
+        self.named
+            .insert((plugin.team.clone(), plugin.name.clone()), code);
+        Ok(())
+    }
+
+    /// A Plugin document stands for every version of its plugin.
+    fn pins(&self, document: &Document, rule: &Rule) -> Result<Vec<Option<Pin>>, Invalid> {
+        let pins = rule.steps.iter().enumerate().map(|(place, step)| {
+            let PluginRef::Team { name, version } = &step.plugin else {
+                return Ok(None);
+            };
+            let code = self
+                .named
+                .get(&(rule.team.clone(), name.clone()))
+                .ok_or_else(|| {
+                    let message = format!(
+                        "no Plugin document defines {}/{name}: add one with its `file`",
+                        rule.team
+                    );
+                    document.invalid(&format!("steps[{place}].plugin"), &message)
+                })?;
+            let (version, digest) = (version.unwrap_or(1), code.digest().clone());
+            Ok(Some(Pin { version, digest }))
+        });
+        pins.collect()
+    }
+}
+
+impl PluginCode for Plugins {
+    fn fetch(&self, digest: &Digest) -> Result<Vec<u8>, String> {
+        let file = self.files.get(digest).cloned();
+        file.ok_or_else(|| format!("no file has the digest {digest}"))
+    }
+}
