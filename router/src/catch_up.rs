@@ -5,6 +5,7 @@
 
 mod redrive;
 mod replay;
+mod schedule;
 mod turn;
 
 use std::{
@@ -17,8 +18,11 @@ use databus_kafka::{Error, Fetched, Fetcher, Pace};
 use databus_model::Reads;
 use databus_pipeline::Worker;
 
-pub use self::replay::ReplayState;
 use self::turn::Turn;
+pub use self::{
+    replay::ReplayState,
+    schedule::{Company, Served},
+};
 use crate::{Shared, source::Source, threads::lower_priority};
 
 const ROUND: Duration = Duration::from_secs(1);
@@ -46,7 +50,7 @@ pub fn run(shared: &Arc<Shared>) {
             .iter()
             .flat_map(|loaded| &loaded.sources)
         {
-            let turns = turn::choose(source);
+            let turns = schedule::choose(source);
             if turns.is_empty() {
                 fetchers.look_at_a_landmark(source);
             } else {

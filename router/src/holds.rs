@@ -2,13 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use databus_lanes::Route;
 use databus_model::{LaneId, LaneState};
-use databus_pipeline::Stopped;
+use databus_pipeline::{
+    Cause::{OverBudget, PluginFailing},
+    Stopped,
+};
 use databus_sink::Closed;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use crate::{plan::Plan, source::Source};
+use crate::{outlet::Outlet, plan::Plan, source::Source};
 
 /// How long a lane that ran out of time is kept apart from the others.
 const SLOW_FOR: Duration = Duration::from_secs(10);
@@ -44,8 +48,15 @@ pub struct Gate {
     pub state: LaneState,
     pub reason: Option<String>,
     pub open: bool,
-    /// It would hold back any lane that shared a turn with it.
-    pub slow: bool,
+    pub slow: Option<Slow>,
+}
+
+/// What makes a lane hold back any other that shares a turn with it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Slow {
+    /// By the rule's version.
+    Plugins(u64),
+    Sink(Route),
 }
 
 impl Holds {
@@ -97,45 +108,36 @@ impl<'a> Gates<'a> {
 
     fn after(&self, lane: LaneId, hold: Hold) -> Gate {
         let (now, recent) = (Instant::now(), hold.since.elapsed() < SLOW_FOR);
-        let slow = |reason: String| Gate {
-            reason: Some(reason),
-            slow: true,
-            ..Gate::OPEN
-        };
-        let (closed, outlet, context) = match hold.cause {
-            Cause::Pipeline(databus_pipeline::Cause::OverBudget) if recent => {
-                return slow("its plugins take longer than the live reader can wait".to_owned());
-            }
-            Cause::Pipeline(databus_pipeline::Cause::PluginFailing { reason, retry_at })
-                if now < retry_at + PROBE_TIME =>
-            {
-                return Gate {
+        let plugins = Slow::Plugins(hold.version);
+        match hold.cause {
+            Cause::Pipeline(OverBudget) if recent => Gate::slow(
+                plugins,
+                "its plugins take longer than the live reader can wait".into(),
+            ),
+            Cause::Pipeline(PluginFailing { reason, retry_at }) if now < retry_at + PROBE_TIME => {
+                Gate {
+                    state: LaneState::Held,
                     open: now >= retry_at,
-                    slow: true,
-                    ..Gate::shut(LaneState::Held, Some(reason))
-                };
+                    ..Gate::slow(plugins, reason)
+                }
             }
             Cause::Unready { reason, retry_at } if now < retry_at => {
-                return Gate::shut(LaneState::CatchingUp, Some(reason));
+                Gate::shut(LaneState::CatchingUp, Some(reason))
             }
-            Cause::Pipeline(_) | Cause::Unready { .. } => return Gate::OPEN,
-            Cause::Destination(closed) => (closed, self.source.outlet(self.plan, lane), ""),
-            Cause::DeadLetters(closed) => (
-                closed,
-                Some(&self.source.dead_letters),
-                "cannot write a dead letter: ",
-            ),
-        };
-        match outlet.map(|outlet| outlet.sink.recheck(&closed, Duration::ZERO)) {
-            Some(Err(now)) if !now.busy => {
-                Gate::shut(LaneState::Held, Some(format!("{context}{}", now.reason)))
-            }
-            Some(Err(now)) => Gate {
-                open: false,
-                ..slow(now.reason)
+            Cause::Pipeline(_) | Cause::Unready { .. } => Gate::OPEN,
+            Cause::Destination(closed) => match self.source.outlet(self.plan, lane) {
+                Some(outlet) => Gate::of_sink(outlet, closed, recent),
+                None => Gate::OPEN,
             },
-            _ if closed.busy && recent => slow(closed.reason),
-            _ => Gate::OPEN,
+            Cause::DeadLetters(closed) => {
+                let gate = Gate::of_sink(&self.source.dead_letters, closed, recent);
+                Gate {
+                    reason: gate
+                        .reason
+                        .map(|why| format!("cannot write a dead letter: {why}")),
+                    ..gate
+                }
+            }
         }
     }
 }
@@ -145,15 +147,36 @@ impl Gate {
         state: LaneState::CatchingUp,
         reason: None,
         open: true,
-        slow: false,
+        slow: None,
     };
+
+    fn of_sink(outlet: &Outlet, closed: Closed, recent: bool) -> Self {
+        let sink = Slow::Sink(outlet.route);
+        match outlet.sink.recheck(&closed, Duration::ZERO) {
+            Err(now) if now.busy => Self {
+                open: false,
+                ..Self::slow(sink, now.reason)
+            },
+            Err(now) => Self::shut(LaneState::Held, Some(now.reason)),
+            Ok(()) if closed.busy && recent => Self::slow(sink, closed.reason),
+            Ok(()) => Self::OPEN,
+        }
+    }
+
+    fn slow(slow: Slow, reason: String) -> Self {
+        Self {
+            reason: Some(reason),
+            slow: Some(slow),
+            ..Self::OPEN
+        }
+    }
 
     fn shut(state: LaneState, reason: Option<String>) -> Self {
         Self {
             state,
             reason,
             open: false,
-            slow: false,
+            slow: None,
         }
     }
 }

@@ -6,16 +6,22 @@ use std::{
 };
 
 use databus_lanes::{Checkpoint, Ledger, Pass};
-use databus_model::{LaneId, PartitionId, Reads};
+use databus_model::{PartitionId, Reads};
 use databus_sink::Origin;
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
 
-use crate::{catch_up::ReplayState, lag::Landmarks, source::Source, workers::Sequencer};
+use crate::{
+    catch_up::{Company, ReplayState, Served},
+    lag::Landmarks,
+    source::Source,
+    workers::Sequencer,
+};
 
 /// How long the live reader waits for a lane that has all but caught up, and how often.
 const MEETING: Duration = Duration::from_millis(20);
 const MEETING_INTERVAL: Duration = Duration::from_secs(1);
+const SERVED_MEMORY: Duration = Duration::from_secs(600);
 
 pub struct Partition {
     pub origin: Origin,
@@ -37,8 +43,7 @@ pub struct Progress {
     pub landmarks: Landmarks,
     pub retention: Option<Duration>,
     pub turns_open: usize,
-    /// When each lane that is behind last had a batch.
-    pub served: HashMap<LaneId, Instant>,
+    pub served: HashMap<Company, Served>,
     pub replays: HashMap<i64, ReplayState>,
     /// Where the log ends, if it was cut back below the live offset.
     pub truncated_to: Option<i64>,
@@ -146,9 +151,9 @@ impl Partition {
         }
         progress.checkpoint = progress.ledger.checkpoint();
         progress.landmarks.keep_for(&progress.checkpoint);
-        if progress.checkpoint.apart.is_empty() {
-            progress.served.clear();
-        }
+        progress
+            .served
+            .retain(|_, served| served.at.elapsed() < SERVED_MEMORY);
         progress.checkpoint.clone()
     }
 
@@ -176,5 +181,12 @@ impl Partition {
             checkpoint.apart.split_off(&end);
         }
         checkpoint
+    }
+}
+
+impl Progress {
+    /// How many events a turn may read now, or `None` for a replay that must wait for its rate.
+    pub fn quota(&self, replay: Option<i64>) -> Option<usize> {
+        replay.map_or(Some(usize::MAX), |id| self.replays.get(&id)?.quota())
     }
 }

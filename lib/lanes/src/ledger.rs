@@ -33,7 +33,7 @@ pub struct Ledger {
 pub struct Turn(u64);
 
 /// Identifies the sink that a parcel went to. Two sinks keep no order between them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Route(pub u64);
 
 struct Cursor {
@@ -373,10 +373,7 @@ impl Parcel {
 }
 
 fn drop_delivered(parcels: &mut VecDeque<Parcel>) {
-    while parcels
-        .pop_front_if(|parcel| parcel.first_undelivered().is_none())
-        .is_some()
-    {}
+    parcels.retain(|parcel| parcel.first_undelivered().is_some());
 }
 
 fn first_undelivered(parcels: &VecDeque<Parcel>) -> Option<i64> {

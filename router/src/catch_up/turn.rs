@@ -1,6 +1,7 @@
 //! A turn: one reading of one partition, for lanes that are behind and whose gates are open.
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     ops::Range,
     sync::Arc,
@@ -10,11 +11,13 @@ use std::{
 use databus_kafka::{Batch, Error};
 use databus_model::{Event, LaneId, Reads, Replay};
 use databus_pipeline::Worker;
-use foldhash::HashMap;
 
-use super::redrive;
+use super::{
+    redrive,
+    schedule::{Company, Served},
+};
 use crate::{
-    holds::{Cause, Gate, Gates},
+    holds::Cause,
     outlet::Patience,
     partition::{Partition, Progress},
     plan::Plan,
@@ -22,7 +25,6 @@ use crate::{
     source::{Beyond, Source},
 };
 
-const TURNS_IN_A_ROUND: usize = 16;
 /// Each rule's plugin time in one batch, in a turn that it shares and in one of its own.
 const SHARED_BUDGET: Duration = Duration::from_millis(200);
 const OWN_BUDGET: Duration = Duration::from_secs(1);
@@ -34,127 +36,36 @@ pub struct Turn<'a> {
     pub start: i64,
     id: databus_lanes::Turn,
     company: Company,
+    from_lowest: bool,
     /// How many more events a replay's rate allows.
     quota: usize,
 }
 
-/// Lanes share a turn only with their own kind.
-#[derive(Clone, PartialEq)]
-enum Company {
-    Ordinary,
-    /// The lanes of one slow rule, by its version.
-    Slow(u64),
-    Replay(i64),
-}
-
-struct Waiting {
-    lane: LaneId,
-    next: i64,
-    served: Option<Instant>,
-    company: Company,
-    slow: bool,
-}
-
-/// Begins the turns of one round, for the lanes that have waited longest.
-pub fn choose(source: &Source) -> Vec<Turn<'_>> {
-    let plan = source.plan.load();
-    let (mut gates, mut known) = (None, HashMap::<LaneId, Gate>::default());
-    let mut waiting = |progress: &Progress| -> Vec<Waiting> {
-        let open = progress.ledger.behind().filter_map(|(lane, next)| {
-            let gates = gates.get_or_insert_with(|| Gates::new(source, &plan));
-            let gate = known.entry(lane).or_insert_with(|| gates.of(lane));
-            let company = company(&plan, progress, lane, gate.slow).filter(|_| gate.open)?;
-            Some(Waiting {
-                lane,
-                next,
-                served: progress.served.get(&lane).copied(),
-                company,
-                slow: gate.slow,
-            })
-        });
-        open.collect()
-    };
-    let longest_wait = |partition: Arc<Partition>| {
-        let served = waiting(&partition.settle(source))
-            .iter()
-            .map(|lane| lane.served)
-            .min()?;
-        Some((served, partition))
-    };
-    let mut partitions: Vec<_> = source
-        .owned()
-        .into_iter()
-        .filter_map(longest_wait)
-        .collect();
-    partitions.sort_by_key(|(served, _)| *served);
-
-    let mut turns = Vec::<Turn>::new();
-    for (_, partition) in partitions.into_iter().take(TURNS_IN_A_ROUND) {
-        let mut progress = partition.progress.lock();
-        let lanes = waiting(&progress);
-        let Some(leader) = lanes.iter().min_by_key(|lane| (lane.served, lane.next)) else {
-            continue;
-        };
-        let fits = turns
-            .first()
-            .is_none_or(|first| !leader.slow && first.partition.reads == partition.reads);
-        if fits && !partition.is_closed() {
-            turns.push(Turn::begin(
-                source,
-                &partition,
-                &mut progress,
-                leader,
-                &lanes,
-            ));
-            if leader.slow {
-                break;
-            }
-        }
-    }
-    turns
-}
-
-/// `None` for a replay that must wait for its rate.
-fn company(plan: &Plan, progress: &Progress, lane: LaneId, slow: bool) -> Option<Company> {
-    match plan.replay(lane) {
-        Some(replay) => progress
-            .replays
-            .get(&replay.id)?
-            .quota()
-            .map(|_| Company::Replay(replay.id)),
-        None if slow => Some(Company::Slow(
-            plan.lane(lane).map_or(0, |lane| lane.version),
-        )),
-        None => Some(Company::Ordinary),
-    }
-}
-
 impl<'a> Turn<'a> {
-    /// Lanes ahead of the leader come along from where the reading reaches them.
-    fn begin(
+    /// Starts at the lowest of the lanes' offsets. The others come along from where it reaches them.
+    pub fn begin(
         source: &'a Source,
         partition: &Arc<Partition>,
         progress: &mut Progress,
-        leader: &Waiting,
-        lanes: &[Waiting],
+        company: Company,
+        lanes: &[(LaneId, i64)],
+        from_lowest: bool,
     ) -> Self {
-        let along = lanes
-            .iter()
-            .filter(|lane| lane.company == leader.company && lane.next >= leader.next);
-        let id = progress.ledger.begin_turn(along.map(|lane| lane.lane));
         progress.turns_open += 1;
-        let quota = match leader.company {
-            Company::Replay(replay) => progress.replays[&replay].quota().unwrap_or(1),
-            _ => usize::MAX,
-        };
-        let (partition, company) = (partition.clone(), leader.company.clone());
         Self {
             source,
-            partition,
-            start: leader.next,
-            id,
+            partition: partition.clone(),
+            start: lanes
+                .iter()
+                .map(|&(_, next)| next)
+                .min()
+                .unwrap_or_default(),
+            id: progress
+                .ledger
+                .begin_turn(lanes.iter().map(|&(lane, _)| lane)),
             company,
-            quota,
+            from_lowest,
+            quota: progress.quota(company.replay).unwrap_or(1),
         }
     }
 
@@ -164,10 +75,8 @@ impl<'a> Turn<'a> {
         let replay = plan
             .replays
             .iter()
-            .find(|replay| self.company == Company::Replay(replay.id));
-        if self.partition.is_closed()
-            || replay.is_none() && matches!(self.company, Company::Replay(_))
-        {
+            .find(|replay| self.company.replay == Some(replay.id));
+        if self.partition.is_closed() || replay.is_none() && self.company.replay.is_some() {
             return false;
         }
         let mut records: Vec<_> = batch.events().collect();
@@ -220,10 +129,8 @@ impl<'a> Turn<'a> {
             .in_turn(self.id)
             .any(|(_, next)| next == end);
         let near = progress.ledger.begun() - end <= 2 * (end - batch.offsets.start);
-        self.partition.want_meeting(
-            progress,
-            goes_on && near && self.company == Company::Ordinary,
-        );
+        self.partition
+            .want_meeting(progress, goes_on && near && replay.is_none());
         goes_on && self.quota > 0
     }
 
@@ -238,7 +145,7 @@ impl<'a> Turn<'a> {
         } = reading;
         let pass = {
             let mut progress = self.partition.progress.lock();
-            self.mark_served(&mut progress, reading.covers.end);
+            self.mark_served(&mut progress);
             progress.landmarks.note(
                 reading.covers.start,
                 events.first().map(|event| event.timestamp),
@@ -254,7 +161,7 @@ impl<'a> Turn<'a> {
                 .is_none_or(|only| only == lane)
                 && stand_in(*replay, lane).is_some_and(|lane| pass.wants(lane, offsets[index]))
         };
-        let budget = if self.company == Company::Ordinary {
+        let budget = if self.company.slow.is_none() {
             SHARED_BUDGET
         } else {
             OWN_BUDGET
@@ -289,7 +196,7 @@ impl<'a> Turn<'a> {
             Err(error) => return self.postpone(&error),
         };
         let ledger = &mut self.partition.progress.lock().ledger;
-        let mut overtaken = std::collections::BTreeMap::<_, Vec<_>>::new();
+        let mut overtaken = BTreeMap::<_, Vec<_>>::new();
         for (lane, next) in ledger.in_turn(self.id).filter(|&(_, next)| next < start) {
             overtaken.entry(next).or_default().push(lane);
         }
@@ -303,7 +210,7 @@ impl<'a> Turn<'a> {
     /// Leaves the lanes alone for a while, because the partition cannot be read.
     pub fn postpone(&self, why: &dyn Display) {
         let (plan, mut progress) = (self.source.plan.load(), self.partition.progress.lock());
-        self.mark_served(&mut progress, i64::MAX);
+        self.mark_served(&mut progress);
         for (lane, _) in progress.ledger.in_turn(self.id) {
             let cause = Cause::Unready {
                 reason: format!("cannot read the source: {why}"),
@@ -313,13 +220,12 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn mark_served(&self, progress: &mut Progress, below: i64) {
-        let (now, lanes) = (Instant::now(), progress.ledger.in_turn(self.id));
-        progress.served.extend(
-            lanes
-                .filter(|&(_, next)| next < below)
-                .map(|(lane, _)| (lane, now)),
-        );
+    fn mark_served(&self, progress: &mut Progress) {
+        let served = Served {
+            at: Instant::now(),
+            from_lowest: self.from_lowest,
+        };
+        progress.served.insert(self.company, served);
     }
 }
 
