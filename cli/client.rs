@@ -12,7 +12,8 @@ mod status;
 
 pub use api::{Api, Server};
 pub use documents::{Document, read_documents};
-pub use output::{Output, table};
+pub use edit::upload_code;
+pub use output::{Output, count, one_line, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

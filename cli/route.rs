@@ -1,6 +1,6 @@
 //! `databus route`: runs JSON Lines through the router's own pipeline, with no Kafka and no store.
 
-mod lines;
+pub mod lines;
 mod print;
 mod rules;
 

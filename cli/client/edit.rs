@@ -146,7 +146,7 @@ impl Waiting {
 }
 
 /// Turns a plugin's `file` into a `digest`.
-async fn upload_code(api: &Api, document: &mut Document) -> anyhow::Result<()> {
+pub async fn upload_code(api: &Api, document: &mut Document) -> anyhow::Result<()> {
     let Resource::Plugin(plugin) = &mut document.resource else {
         return Ok(());
     };

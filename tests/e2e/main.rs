@@ -2,6 +2,7 @@
 
 mod changes;
 mod dead_letters;
+mod dev;
 mod exactly_once;
 mod fault_run;
 mod fidelity;

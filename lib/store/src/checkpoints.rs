@@ -77,6 +77,15 @@ impl Store {
         Ok(Claims { revision, rows })
     }
 
+    pub async fn checkpoints(&self, source_id: i64) -> Result<Vec<(PartitionId, Checkpoint)>> {
+        let sql = "SELECT partition_id, live, apart FROM checkpoints WHERE source_id = $1";
+        let mut session = self.database.reader().await?;
+        let rows: Vec<(String, i64, String)> = session.rows(sql, &[source_id.into()]).await?;
+        rows.iter()
+            .map(|(partition, live, apart)| Ok((from_json(partition)?, decode(*live, apart)?)))
+            .collect()
+    }
+
     /// Writes each row that still has the given epoch. Returns the others, which are fenced.
     pub async fn save(
         &self,

@@ -18,6 +18,8 @@ const METADATA: i16 = 3;
 const FIND_COORDINATOR: i16 = 10;
 const JOIN_GROUP: i16 = 11;
 const DESCRIBE_CLUSTER: i16 = 60;
+/// Fetch, ListOffsets, Metadata, ApiVersions, OffsetForLeaderEpoch, DescribeConfigs, DescribeCluster.
+const READ_ONLY: [i16; 7] = [FETCH, 2, METADATA, 18, 23, 32, DESCRIBE_CLUSTER];
 const NOT_ENOUGH_REPLICAS: i16 = 19;
 /// The broker refuses a write to this partition, and the number marks the refusal in its answer.
 const NO_SUCH_PARTITION: [u8; 4] = [0x7f, 0xdb, 0x7f, 0xdb];
@@ -29,6 +31,9 @@ pub struct KafkaProxy {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
+    pub requests: usize,
+    /// Those that could change anything on the cluster.
+    pub changing_requests: usize,
     pub fetched_bytes: usize,
     pub group_joins: usize,
     pub held_acks: usize,
@@ -106,8 +111,10 @@ impl Deref for KafkaProxy {
 impl Shared {
     fn on_request(&self, frame: &mut [u8]) -> Request {
         let api = i16::from_be_bytes([frame[0], frame[1]]);
-        let failing = self.state.lock().unwrap().failing_partition;
-        let failed_partition = failing.filter(|_| api == PRODUCE);
+        let mut state = self.state.lock().unwrap();
+        state.counts.requests += 1;
+        state.counts.changing_requests += usize::from(!READ_ONLY.contains(&api));
+        let failed_partition = state.failing_partition.filter(|_| api == PRODUCE);
         if let Some(failing) = failed_partition {
             for at in produced_partitions(frame) {
                 if frame[at..at + 4] == failing.to_be_bytes() {

@@ -1,0 +1,222 @@
+//! The documents that `dev` runs: the user's or the examples, with every source and destination
+//! replaced by a stand-in, so that no delivery leaves this process.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, bail};
+use databus_api::Receipt;
+use databus_kafka::Cluster;
+use databus_model::{
+    Connection, DeadLetters, Destination, Format, Grant, KafkaDestination, KafkaSource, Name,
+    Resource, Rule, Source, Start, Team, check_topic, parse_documents,
+};
+use reqwest::Method;
+use tokio::task::spawn_blocking;
+
+use super::{Args, sample};
+use crate::{
+    client::{Api, Document, read_documents, upload_code},
+    exit::Invalid,
+};
+
+const DEFAULT_TOPIC: &str = "events";
+/// Long enough for a large plugin to compile.
+const WAIT_SECONDS: u32 = 300;
+
+pub struct Documents {
+    /// What every source reads.
+    pub topic: String,
+    pub rules: Vec<Rule>,
+    pub sources: Vec<Source>,
+    /// All that is applied, but for plugins, whose code has yet to be uploaded.
+    resources: Vec<Resource>,
+    /// As the user wrote them.
+    written: Vec<Document>,
+}
+
+impl Documents {
+    pub fn read(args: &Args, embedded: &Connection) -> anyhow::Result<Self> {
+        let (written, given): (_, Vec<_>) = if args.file.is_empty() {
+            let is_sample = args.input.is_none() && args.brokers.is_none();
+            let examples = parse_documents(if is_sample {
+                sample::RULES
+            } else {
+                sample::CATCH_ALL
+            })?;
+            (
+                Vec::new(),
+                examples
+                    .into_iter()
+                    .map(|example| example.resource)
+                    .collect(),
+            )
+        } else {
+            let written = read_documents(&args.file)?;
+            let given = written
+                .iter()
+                .map(|document| document.resource.clone())
+                .collect();
+            (written, given)
+        };
+
+        let (mut sources, mut destinations) = (BTreeMap::new(), BTreeMap::new());
+        let (mut teams, mut rules, mut resources) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for resource in &given {
+            teams.extend(resource.key().team);
+            match resource {
+                Resource::Team(team) => _ = teams.insert(team.name.clone()),
+                Resource::Source(source) => _ = sources.insert(&source.name, Some(source)),
+                Resource::Destination(it) => _ = destinations.insert(&it.name, Some(it)),
+                Resource::Value(_) => resources.push(resource.clone()),
+                Resource::Plugin(_) => {}
+                Resource::Rule(rule) => {
+                    sources.entry(&rule.source).or_default();
+                    for target in &rule.to {
+                        destinations.entry(&target.destination).or_default();
+                    }
+                    rules.push(rule.clone());
+                }
+            }
+        }
+        if rules.is_empty() {
+            bail!(Invalid("the documents hold no Rule".into()));
+        }
+
+        let topics = sources.values().flatten().flat_map(|source| &source.topics);
+        let mut topics = args
+            .topic
+            .iter()
+            .chain(topics.filter(|topic| !topic.starts_with('^')));
+        let topic = topics
+            .next()
+            .map_or(DEFAULT_TOPIC, String::as_str)
+            .to_owned();
+        check_topic(&topic).map_err(|error| Invalid(error.to_string()))?;
+        let stand_ins = StandIns {
+            args,
+            embedded,
+            topic: &topic,
+            teams: &teams,
+        };
+        let sources = Vec::from_iter(
+            sources
+                .iter()
+                .map(|(name, own)| stand_ins.source(name, *own)),
+        );
+        let destinations = destinations
+            .iter()
+            .map(|(name, own)| stand_ins.destination(name, *own));
+
+        resources.extend(
+            teams
+                .iter()
+                .map(|name| Resource::Team(Team { name: name.clone() })),
+        );
+        resources.extend(sources.iter().cloned().map(Resource::Source));
+        resources.extend(destinations.map(Resource::Destination));
+        resources.extend(rules.iter().cloned().map(Resource::Rule));
+        Ok(Self {
+            topic,
+            rules,
+            sources,
+            resources,
+            written,
+        })
+    }
+
+    /// A router would wait for ever for a cluster or a topic that is not there.
+    pub async fn check_sources(&self) -> anyhow::Result<()> {
+        for source in &self.sources {
+            let (connection, topic) = (source.connection(), self.topic.clone());
+            let found =
+                spawn_blocking(move || Cluster::connect(&connection)?.topic(&topic)).await?;
+            found.with_context(|| format!("cannot read from {}", source.kafka.brokers))?;
+        }
+        Ok(())
+    }
+
+    /// Returns once the router runs them.
+    pub async fn apply(&mut self, api: &Api) -> anyhow::Result<()> {
+        for document in &mut self.written {
+            if matches!(document.resource, Resource::Plugin(_)) {
+                upload_code(api, document).await?;
+                self.resources.push(document.resource.clone());
+            }
+        }
+        let request = api
+            .request(Method::POST, "apply")
+            .query(&[("wait", WAIT_SECONDS)]);
+        let receipt = api.send_documents(request.json(&self.resources), |mistake| {
+            let mut written = self.written.iter();
+            let document = written.find(|document| document.resource.key() == mistake.resource)?;
+            Some(document.invalid(&mistake.field, &mistake.message))
+        });
+        match receipt.await? {
+            Receipt {
+                pending: Some(cause),
+                ..
+            } => bail!("the rules do not run: {cause}"),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A stand-in keeps the grants of the user's own document. Without one, it allows everything.
+struct StandIns<'a> {
+    args: &'a Args,
+    embedded: &'a Connection,
+    topic: &'a str,
+    teams: &'a BTreeSet<Name>,
+}
+
+impl StandIns<'_> {
+    fn source(&self, name: &Name, own: Option<&Source>) -> Source {
+        let users_cluster = self.args.brokers.as_ref();
+        let from_now = users_cluster.is_some() && !self.args.from_beginning;
+        let granted = |team: &&Name| own.is_none_or(|own| own.teams.contains(team));
+        Source {
+            name: name.clone(),
+            kafka: KafkaSource {
+                brokers: users_cluster.unwrap_or(&self.embedded.brokers).clone(),
+                sasl: users_cluster
+                    .and(own)
+                    .and_then(|own| own.kafka.sasl.clone()),
+                group: None,
+            },
+            topics: vec![self.topic.to_owned()],
+            format: own.map_or(Format::Json, |own| own.format),
+            start: if from_now {
+                Start::Latest
+            } else {
+                Start::Earliest
+            },
+            dead_letters: DeadLetters {
+                topic: None,
+                kafka: Some(self.embedded.clone()),
+            },
+            teams: self.teams.iter().filter(granted).cloned().collect(),
+        }
+    }
+
+    fn destination(&self, name: &Name, own: Option<&Destination>) -> Destination {
+        let grant = |team: &Name| {
+            let allow = own.map_or(vec!["*".to_owned()], |own| own.allowed(team));
+            (!allow.is_empty()).then(|| Grant::Listed {
+                name: team.clone(),
+                allow,
+            })
+        };
+        Destination {
+            name: name.clone(),
+            kafka: KafkaDestination {
+                brokers: self.embedded.brokers.clone(),
+                sasl: None,
+                create_topics: true,
+                exactly_once: false,
+            },
+            create_topics: false,
+            exactly_once: false,
+            teams: self.teams.iter().filter_map(grant).collect(),
+        }
+    }
+}

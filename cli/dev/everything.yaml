@@ -1,0 +1,7 @@
+kind: Rule
+team: demo
+name: everything
+source: firehose
+to:
+  - destination: analytics
+    topic: demo.everything
