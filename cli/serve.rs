@@ -3,7 +3,7 @@
 mod logs;
 mod signals;
 
-use std::{env, num::NonZeroUsize, time::Duration};
+use std::{env, time::Duration};
 
 use anyhow::Context;
 use databus_api::{OperatorToken, Service};
@@ -57,7 +57,8 @@ pub struct RouterArgs {
     server: ServerArgs,
     /// Threads that route events [default: one for each core]
     #[arg(long, value_name = "N", env = "DATABUS_WORKERS")]
-    workers: Option<NonZeroUsize>,
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    workers: Option<u16>,
 }
 
 /// What one process runs.
@@ -141,7 +142,7 @@ impl RouterArgs {
     fn options(&self) -> databus_router::Options {
         let defaults = databus_router::Options::default();
         databus_router::Options {
-            workers: self.workers.map_or(defaults.workers, NonZeroUsize::get),
+            workers: self.workers.map_or(defaults.workers, usize::from),
             ..defaults
         }
     }

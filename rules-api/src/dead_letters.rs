@@ -23,6 +23,8 @@ const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
 /// A list shows this many bytes of each key, value and header.
 const PREVIEW: usize = 1024;
+/// And one header for each this many of them.
+const PREVIEW_PER_HEADER: usize = 64;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct DeadLetters {
@@ -114,12 +116,13 @@ fn rule_name(owner: &Key) -> Option<String> {
 impl DeadLetter {
     fn new(letter: &Letter, most: usize) -> Self {
         let (envelope, event) = (&letter.envelope, letter.event());
-        let mut truncated = envelope.truncated;
+        let most_headers = most / PREVIEW_PER_HEADER;
+        let mut truncated = envelope.truncated || event.headers.iter().count() > most_headers;
         let mut show = |bytes: &[u8]| {
             truncated |= bytes.len() > most;
             Payload::new(bytes, most)
         };
-        let headers = event.headers.iter();
+        let headers = event.headers.iter().take(most_headers);
         Self {
             id: letter.id.clone(),
             at: Timestamp::from_millisecond(letter.record.timestamp).unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! The binary against real Kafka and PostgreSQL, as users run it.
 
 mod changes;
+mod commands;
 mod dead_letters;
 mod dev;
 mod exactly_once;

@@ -55,7 +55,9 @@ impl Store {
         let mut draft = self.draft().await?;
         if draft.base != plan.base {
             let checked = std::mem::take(&mut plan.used);
-            plan = Plan::make(&mut draft.session, plan.edit, draft.base, draft.ids).await?;
+            plan = Plan::read(&mut draft.session, plan.edit, draft.base, draft.ids)
+                .await?
+                .work_out()?;
             let is_as_checked = |(key, used): (&Key, &Stored)| {
                 checked
                     .get(key)

@@ -47,9 +47,9 @@ impl Store {
     pub async fn plan(&self, edit: Edit) -> Result<Plan> {
         let mut session = self.snapshot().await?;
         let (base, ids) = head(&mut session).await?;
-        let plan = Plan::make(&mut session, edit, base, ids).await?;
+        let plan = Plan::read(&mut session, edit, base, ids).await?;
         session.commit().await?;
-        Ok(plan)
+        plan.work_out()
     }
 }
 
@@ -76,7 +76,8 @@ impl Plan {
         stored.revision > self.base
     }
 
-    pub(crate) async fn make(
+    /// Reads all that [`Plan::work_out`] needs.
+    pub(crate) async fn read(
         session: &mut Session,
         edit: Edit,
         base: Revision,
@@ -108,14 +109,17 @@ impl Plan {
         let plugins: Vec<Key> = plugins.cloned().collect();
         plan.plugins = Catalogue::load(session, &plugins).await?;
         plugins::require_code(session, &plan.edit.put).await?;
+        Ok(plan)
+    }
 
+    pub(crate) fn work_out(mut self) -> Result<Self> {
         // A kind refers only to earlier ones, so each finds what it uses already in place.
-        let mut put = plan.edit.put.clone();
+        let mut put = self.edit.put.clone();
         put.sort_by_key(|resource| resource.key().kind);
         for resource in put {
-            plan.place(resource)?;
+            self.place(resource)?;
         }
-        Ok(plan)
+        Ok(self)
     }
 
     async fn load_dependants(
