@@ -18,11 +18,8 @@ pub struct Apply {
     /// A YAML or JSON file, a folder of them, or - for standard input
     #[arg(short, long, value_name = "PATH", required = true, num_args = 1..)]
     file: Vec<PathBuf>,
-    /// Allow removing a destination from a rule that is behind on it
-    #[arg(long)]
-    discard_backlog: bool,
     #[command(flatten)]
-    waiting: Waiting,
+    editing: Editing,
 }
 
 #[derive(clap::Args)]
@@ -35,11 +32,8 @@ pub struct Delete {
     /// Delete what these documents define
     #[arg(short, long, value_name = "PATH", num_args = 1.., conflicts_with = "kind")]
     file: Vec<PathBuf>,
-    /// Allow deleting a rule that is behind
-    #[arg(long)]
-    discard_backlog: bool,
     #[command(flatten)]
-    waiting: Waiting,
+    editing: Editing,
 }
 
 #[derive(clap::Args)]
@@ -47,6 +41,15 @@ pub struct Switch {
     /// TEAM/NAME
     #[arg(value_parser = names::rule)]
     rule: Key,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(clap::Args)]
+struct Editing {
+    /// Allow deleting a rule, or removing its destination, while it is behind
+    #[arg(long)]
+    discard_backlog: bool,
     #[command(flatten)]
     waiting: Waiting,
 }
@@ -71,10 +74,9 @@ pub async fn apply(args: Apply, api: &Api, output: Output) -> anyhow::Result<()>
         .map(|document| &document.resource)
         .collect();
     let request = args
-        .waiting
+        .editing
         .request(api, Method::POST, "apply")
         .json(&resources);
-    let request = request.query(&[("discard_backlog", args.discard_backlog)]);
     let place = |mistake: &Mistake| {
         let document = documents
             .iter()
@@ -88,7 +90,7 @@ pub async fn delete(args: Delete, api: &Api, output: Output) -> anyhow::Result<(
     let keys: Vec<Key> = match (args.kind, args.names.as_slice()) {
         (Some(Kind::Plugin), [name]) if let Some((name, version)) = name.split_once('@') => {
             let path = names::path(&names::key(Kind::Plugin, name).map_err(Invalid)?);
-            let request = args.waiting.request(api, Method::DELETE, &path);
+            let request = args.editing.request(api, Method::DELETE, &path);
             let receipt = api.send(request.query(&[("version", version)])).await?;
             return report(receipt, output, describe);
         }
@@ -102,10 +104,9 @@ pub async fn delete(args: Delete, api: &Api, output: Output) -> anyhow::Result<(
             .collect(),
     };
     let request = args
-        .waiting
+        .editing
         .request(api, Method::POST, "delete")
         .json(&keys);
-    let request = request.query(&[("discard_backlog", args.discard_backlog)]);
     report(api.send(request).await?, output, describe)
 }
 
@@ -131,6 +132,13 @@ impl Switch {
         let path = format!("{}/{action}", names::path(&self.rule));
         api.send(self.waiting.request(api, Method::POST, &path))
             .await
+    }
+}
+
+impl Editing {
+    fn request(&self, api: &Api, method: Method, path: &str) -> RequestBuilder {
+        let request = self.waiting.request(api, method, path);
+        request.query(&[("discard_backlog", self.discard_backlog)])
     }
 }
 

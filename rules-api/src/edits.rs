@@ -85,23 +85,16 @@ pub async fn delete_many(
     edit(&service, caller, options, Vec::new(), Vec::from_iter(keys)).await
 }
 
-pub async fn pause(
+pub async fn set_paused<const PAUSED: bool>(
     State(service): Shared,
     Extension(caller): Extension<Caller>,
     Named(rule): Named,
     Query(options): Query<Options>,
 ) -> Outcome {
-    let applied = service.store.set_paused(&rule, true, &caller.name).await?;
-    Ok(receipt(&service, applied, options.wait).await)
-}
-
-pub async fn resume(
-    State(service): Shared,
-    Extension(caller): Extension<Caller>,
-    Named(rule): Named,
-    Query(options): Query<Options>,
-) -> Outcome {
-    let applied = service.store.set_paused(&rule, false, &caller.name).await?;
+    let applied = service
+        .store
+        .set_paused(&rule, PAUSED, &caller.name)
+        .await?;
     Ok(receipt(&service, applied, options.wait).await)
 }
 

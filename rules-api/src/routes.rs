@@ -86,8 +86,8 @@ fn of_kind(kind: Kind) -> Routes {
         Kind::Plugin => routes.route(&under("logs"), get(plugins::logs)),
         Kind::Rule => routes
             .route(&under("status"), get(status::get))
-            .route(&under("pause"), post(edits::pause))
-            .route(&under("resume"), post(edits::resume))
+            .route(&under("pause"), post(edits::set_paused::<true>))
+            .route(&under("resume"), post(edits::set_paused::<false>))
             .route(&under("redrive"), post(replays::redrive))
             .route(&under("replays"), get(replays::list).post(replays::start))
             .route(

@@ -26,7 +26,6 @@ pub use error::{Error, Result};
 pub use plan::{Edit, Plan};
 pub use plugins::PluginVersion;
 pub use replays::{NewReplay, ReplayProgress, ReplayState};
-pub use reports::REPORT_PATIENCE;
 pub use resources::Version;
 
 use database::Database;

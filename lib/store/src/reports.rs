@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A router that has not reported for this long, by the database's clock, counts as gone.
-pub const REPORT_PATIENCE: Duration = Duration::from_secs(5);
+const REPORT_PATIENCE: Duration = Duration::from_secs(5);
 const FORGET_ROUTER: Duration = Duration::from_secs(3600);
 const JOURNAL_ENTRIES: i64 = 1000;
 const GAPS: &str = "gaps";
