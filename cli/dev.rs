@@ -6,12 +6,13 @@ mod outputs;
 mod sample;
 mod screen;
 mod view;
+mod welcome;
 
 use std::{env, future::pending, mem::ManuallyDrop, path::PathBuf};
 
 use anyhow::Context;
 use databus_api::OperatorToken;
-use databus_kafka::EmbeddedBroker;
+use databus_kafka::{Cluster, EmbeddedBroker};
 use databus_model::Connection;
 use databus_store::Store;
 use tokio::{
@@ -20,7 +21,10 @@ use tokio::{
     task::spawn_blocking,
 };
 
-use self::{documents::Documents, feed::Feed, outputs::Outputs, screen::Screen, view::View};
+use self::{
+    documents::Documents, feed::Feed, outputs::Outputs, screen::Screen, view::View,
+    welcome::Welcome,
+};
 use crate::{
     client::{Api, Server},
     serve::{Logs, Roles, listen, serve, shutdown_signal},
@@ -75,6 +79,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     })
 }
 
+impl Args {
+    fn uses_sample(&self) -> bool {
+        self.input.is_none() && self.brokers.is_none()
+    }
+}
+
 async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyhow::Result<()> {
     let embedded = Connection {
         brokers: broker.address(),
@@ -120,18 +130,15 @@ async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyho
     );
     let showing = async {
         documents.apply(&Api::new(&server)?).await?;
-        let shown_token = if chosen.is_some() {
-            "$DATABUS_ADMIN_TOKEN"
-        } else {
-            &token
-        };
-        screen.welcome(
+        let welcome = Welcome {
             args,
-            &documents,
-            &embedded.brokers,
-            &server.url,
-            shown_token,
-        )?;
+            documents: &documents,
+            broker: &embedded.brokers,
+            url: &server.url,
+            token: chosen.as_ref().map_or(&token, |_| "$DATABUS_ADMIN_TOKEN"),
+        };
+        Cluster::connect(&embedded)?.create_topic(&welcome.suggested_topic(), None, &[])?;
+        screen.print(&welcome.text())?;
         let view = View::new(screen, &store, Outputs::new(&embedded, &documents)?);
         let feeding = feed
             .map(|feed| feed.start(&store, &embedded, &documents.topic))

@@ -37,8 +37,7 @@ pub struct Documents {
 impl Documents {
     pub fn read(args: &Args, embedded: &Connection) -> anyhow::Result<Self> {
         let (written, given): (_, Vec<_>) = if args.file.is_empty() {
-            let is_sample = args.input.is_none() && args.brokers.is_none();
-            let examples = parse_documents(if is_sample {
+            let examples = parse_documents(if args.uses_sample() {
                 sample::RULES
             } else {
                 sample::CATCH_ALL

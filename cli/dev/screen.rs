@@ -1,18 +1,15 @@
-//! All that `dev` prints. On a terminal, the totals stay on the last line.
+//! Prints what `dev` has to show. On a terminal, the totals stay on the last line.
 
 use std::{
     collections::BTreeMap,
-    env,
     io::{self, Write},
 };
 
 use console::{Term, style, truncate_str};
 use databus_kafka::dead_letter;
-use databus_model::{Event, Rule};
+use databus_model::Event;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use serde_json::Value;
 
-use super::{Args, documents::Documents};
 use crate::client::{count, one_line, table};
 
 /// How many rules and topics are listed.
@@ -33,39 +30,6 @@ impl Screen {
         Ok(Self {
             totals: totals.with_style(style),
         })
-    }
-
-    pub fn welcome(
-        &self,
-        args: &Args,
-        documents: &Documents,
-        broker: &str,
-        url: &str,
-        token: &str,
-    ) -> io::Result<()> {
-        let Documents { topic, rules, .. } = documents;
-        let events = match (&args.brokers, &args.input) {
-            (Some(brokers), _) if args.from_beginning => {
-                format!("all of {topic} on {brokers}, where nothing is written")
-            }
-            (Some(brokers), _) => format!(
-                "new ones in {topic} on {brokers}, where nothing is written (--from-beginning reads all)"
-            ),
-            (_, Some(path)) => {
-                format!("the lines of {}, through the topic {topic}", path.display())
-            }
-            _ => format!("made-up game telemetry, through the topic {topic}"),
-        };
-        let facts = format!("Events  {events}\nBroker  {broker}\nAPI     {url}");
-        let commands = commands(args, &rules[0], broker, url, token);
-        self.print(&format!(
-            "{} Nothing is kept, and Ctrl-C stops it.\n\n{}\n\n{}\n\n{}\n\n{}\n",
-            style("Databus is running.").bold(),
-            indent(&facts),
-            indent(&rule_table(rules)),
-            style("Try these in another terminal:").bold(),
-            style(indent(&commands)).cyan(),
-        ))
     }
 
     /// A delivery or a dead letter.
@@ -133,7 +97,7 @@ impl Screen {
         Ok(())
     }
 
-    fn print(&self, text: &str) -> io::Result<()> {
+    pub fn print(&self, text: &str) -> io::Result<()> {
         if self.totals.is_finished() {
             return Ok(());
         }
@@ -141,55 +105,7 @@ impl Screen {
     }
 }
 
-/// Adds a rule beside `example`, and reads what that delivers.
-fn commands(args: &Args, example: &Rule, broker: &str, url: &str, token: &str) -> String {
-    let program = env::args_os().next().unwrap_or_else(|| "databus".into());
-    let program = program.display();
-    let Rule {
-        team, source, to, ..
-    } = example;
-    let (name, when) = match (&args.input, &args.brokers) {
-        (None, None) => ("logins", "when: {event: [login]}, "),
-        _ => ("copy", ""),
-    };
-    let destination = to.first().map_or("", |target| &target.destination);
-    let mut lines = vec![
-        format!("export DATABUS_URL={url} DATABUS_TOKEN={token}"),
-        format!("{program} status"),
-        format!("echo '{{kind: Rule, team: {team}, name: {name}, source: {source}, {when}")
-            .trim_end()
-            .to_owned(),
-        format!(
-            "  to: [{{destination: {destination}, topic: {team}.{name}}}]}}' | {program} apply -f - --wait"
-        ),
-    ];
-    if args.input.is_some() {
-        lines.push(format!("{program} replay {team}/{name} --from earliest"));
-    }
-    lines.push(format!("kcat -C -b {broker} -t {team}.{name}"));
-    lines.join("\n")
-}
-
-fn rule_table(rules: &[Rule]) -> String {
-    let row = |rule: &Rule| {
-        let when = match &rule.when {
-            None => "always".to_owned(),
-            Some(Value::String(filter)) => filter.clone(),
-            Some(pattern) => pattern.to_string(),
-        };
-        let steps = rule.steps.iter().map(|step| format!("{} → ", step.plugin));
-        let topics = Vec::from_iter(rule.to.iter().map(|target| target.topic.as_str()));
-        let then = String::from_iter(steps) + &topics.join(", ");
-        [
-            format!("{}/{}", rule.team, rule.name),
-            one_line(&when, 50),
-            one_line(&then, 60),
-        ]
-    };
-    shortened(["RULE", "WHEN", "THEN"], rules.iter().map(row))
-}
-
-fn shortened<const N: usize>(
+pub fn shortened<const N: usize>(
     header: [&str; N],
     rows: impl ExactSizeIterator<Item = [String; N]>,
 ) -> String {
@@ -203,6 +119,6 @@ fn shortened<const N: usize>(
     }
 }
 
-fn indent(text: &str) -> String {
+pub fn indent(text: &str) -> String {
     Vec::from_iter(text.lines().map(|line| format!("  {line}"))).join("\n")
 }

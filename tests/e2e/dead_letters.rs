@@ -9,10 +9,11 @@ pub fn assert_cause(letter: &Record, part: &str) {
     assert!(cause.contains(part), "{cause:?} does not say {part:?}");
 }
 
-/// Text that no codec shrinks by much.
-fn noise(length: usize) -> String {
+/// A JSON string that no codec shrinks by much.
+pub fn noise(length: usize) -> String {
     let mut random = fastrand::Rng::with_seed(1);
-    (0..length).map(|_| random.alphanumeric()).collect()
+    let text: String = (0..length).map(|_| random.alphanumeric()).collect();
+    json!(text).to_string()
 }
 
 #[test]
@@ -95,9 +96,9 @@ fn an_event_too_large_for_the_brokers_default_still_leaves_a_letter() {
     route.input.configure(&[("max.message.bytes", "10000000")]);
     let _databus = route.run();
 
-    route.input.send(["first", &noise(3 << 20), "last"]);
+    route.input.send(["1", &noise(3 << 20), "3"]);
 
-    route.output.expect(&["first", "last"]);
+    route.output.expect(&["1", "3"]);
     let letter = route.input.dead_letters().read(1).remove(0);
     assert_cause(&letter, "large");
     assert_eq!(letter.header("databus-offset").unwrap(), "1");
@@ -111,9 +112,9 @@ fn an_event_too_large_for_the_dead_letter_topic_too_leaves_a_shortened_letter() 
     let letters = route.input.dead_letters().create_with(1, &tight);
     let _databus = route.run();
 
-    route.input.send(["first", &noise(100_000), "last"]);
+    route.input.send(["1", &noise(100_000), "3"]);
 
-    route.output.expect(&["first", "last"]);
+    route.output.expect(&["1", "3"]);
     let letter = letters.read(1).remove(0);
     assert_eq!(letter.header("databus-offset").unwrap(), "1");
     assert_eq!(letter.header("databus-truncated").unwrap(), "true");
@@ -126,13 +127,13 @@ fn a_null_key_for_a_compacted_topic_is_the_only_letter() {
     let _databus = route.run();
 
     route.input.send([
-        Record::new("first").keyed("a"),
-        Record::new("keyless"),
-        Record::new("last").keyed("b"),
+        Record::new("1").keyed("a"),
+        Record::new("2"),
+        Record::new("3").keyed("b"),
     ]);
 
-    route.output.expect(&["first", "last"]);
-    route.input.dead_letters().expect(&["keyless"]);
+    route.output.expect(&["1", "3"]);
+    route.input.dead_letters().expect(&["2"]);
 }
 
 #[test]

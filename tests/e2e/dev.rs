@@ -126,7 +126,7 @@ fn a_file_many_times_the_brokers_size_loses_nothing() {
 
 #[test]
 fn without_rules_every_line_is_delivered_however_the_file_was_saved() {
-    let input = "\u{feff}{\"a\":1}\r\n\r\n[2]\r\n\"\\u001b\u{1b}[2J\"";
+    let input = "\u{feff}{\"a\":1}\r\n\r\n[2]\r\n\"\u{9b}2J\"";
 
     let screen = finish(&with_files(&[]), "100", &["--input", "-"], input);
 
@@ -135,7 +135,7 @@ fn without_rules_every_line_is_delivered_however_the_file_was_saved() {
         "{screen}"
     );
     assert!(
-        screen.contains(" {\"a\":1}\n") && !screen.contains('\u{1b}'),
+        screen.contains(" {\"a\":1}\n") && !screen.contains('\u{9b}'),
         "{screen:?}"
     );
 }

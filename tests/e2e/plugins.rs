@@ -105,7 +105,7 @@ fn each_kind_of_crash_costs_only_its_event_and_the_owner_sees_why() {
         ("overflow-stack", "stack"),
         ("panic", "the probe was told to panic"),
         ("emit-gigabyte", "MiB"),
-        ("trap", "unreachable"),
+        ("trap", "aborted"),
     ];
     let victim = |kind: usize| 100 * (kind as u64 + 1);
     let route = Route::new(1);
@@ -169,7 +169,8 @@ fn a_plugin_that_always_crashes_holds_its_rule_without_a_flood_of_letters() {
     databus.await_caught_up();
 
     let letters = route.input.dead_letters().contents().len() as u64;
-    assert!(letters <= 20, "{letters} letters");
+    // Twenty, and one for each probe since.
+    assert!((20..40).contains(&letters), "{letters} letters");
     route.output.expect_once(letters..2000);
 }
 

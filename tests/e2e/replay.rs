@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use databus_testkit::{
     Databus, Document, Record, Route, Sender, eventually, numbered, postgres_url, printed, run,
 };
-use serde_json::json;
+
+use crate::dead_letters::noise;
 
 /// The rule `all` arrives after every event that the input holds.
 fn run_late(route: &Route) -> Databus {
@@ -210,11 +211,9 @@ fn a_redrive_goes_only_to_the_target_that_failed_and_restores_the_whole_event() 
         Document::destination("roomy", &roomy.kafka.brokers),
         route.rule().to("roomy", &roomy.name),
     ]);
-    let mut random = fastrand::Rng::with_seed(1);
-    let noise: String = (0..50_000).map(|_| random.alphanumeric()).collect();
     route.input.send([Record {
         headers: vec![("trace".to_owned(), Some(b"7".to_vec()))],
-        ..Record::from(json!({"noise": noise})).keyed("k")
+        ..Record::new(noise(50_000)).keyed("k")
     }]);
     route.input.dead_letters().read(1);
 
