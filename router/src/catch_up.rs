@@ -1,7 +1,7 @@
 //! Catch-up readers: they read the source again for the lanes that are behind, and run replays.
 //!
 //! A reader works in rounds of about a second. A round is a few turns, each on its own partition,
-//! read through one fetcher.
+//! read through one fetcher. While the live reader lags, it rests for as long as it has worked.
 
 mod redrive;
 mod replay;
@@ -38,8 +38,19 @@ const FETCHER_IDLE: Duration = Duration::from_secs(30);
 #[derive(Default)]
 struct Fetchers(Vec<(Weak<Source>, Reads, Instant, Fetcher)>);
 
-pub fn run(shared: &Arc<Shared>) {
-    lower_priority();
+/// Which lanes a reader is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Duty {
+    /// They would use any CPU that they get, so the reader runs at low priority.
+    SlowPlugins,
+    /// At low priority they would never catch up on a machine that is busy with other work.
+    Others,
+}
+
+pub fn run(shared: &Arc<Shared>, duty: Duty) {
+    if duty == Duty::SlowPlugins {
+        lower_priority();
+    }
     let (mut worker, mut fetchers) = (Worker::new(), Fetchers::default());
     while !shared.draining.load(Relaxed) {
         let start = Instant::now();
@@ -50,12 +61,16 @@ pub fn run(shared: &Arc<Shared>) {
             .iter()
             .flat_map(|loaded| &loaded.sources)
         {
-            let turns = schedule::choose(source);
+            let turns = schedule::choose(source, duty);
             if turns.is_empty() {
                 fetchers.look_at_a_landmark(source);
             } else {
                 worked = true;
+                let began = Instant::now();
                 round(source, turns, &mut fetchers, &mut worker);
+                if source.live_is_lagging.load(Relaxed) {
+                    thread::sleep(began.elapsed().min(ROUND));
+                }
             }
         }
         shared.plugin_logs.add(worker.take_logs());

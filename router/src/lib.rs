@@ -38,6 +38,7 @@ use databus_store::Store;
 use tokio::runtime::Handle;
 
 use crate::{
+    catch_up::Duty,
     loader::Loaded,
     reporter::PluginLogs,
     threads::{Bell, spawn},
@@ -93,9 +94,16 @@ impl Router {
                 workers::run(shared, &queue)
             }));
         }
-        // At least two, so that one slow lane cannot take them all.
-        for _ in 0..shared.options.workers.max(2) {
-            others.push(spawn("catch-up", &shared, catch_up::run));
+        for _ in 0..shared.options.workers.max(1) {
+            others.push(spawn("slow-catch-up", &shared, |shared| {
+                catch_up::run(shared, Duty::SlowPlugins)
+            }));
+        }
+        // At least two, so that one slow destination cannot take them all.
+        for _ in 0..(shared.options.workers / 2).max(2) {
+            others.push(spawn("catch-up", &shared, |shared| {
+                catch_up::run(shared, Duty::Others)
+            }));
         }
         let loader = spawn("loader", &shared, move |shared| {
             loader::run(shared, host, work)

@@ -18,6 +18,8 @@ use crate::{
 
 const FETCH_WAIT: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_millis(250);
+/// Events waiting, past which catch-up readers give way.
+const LAGGING: i64 = 50_000;
 
 pub struct LiveReader {
     source: Arc<Source>,
@@ -145,9 +147,10 @@ impl LiveReader {
         {
             self.fetcher.stop(&id);
         }
+        let mut lag = 0;
         for (id, reading) in &mut self.partitions {
+            let offset = reading.partition.progress.lock().ledger.begun();
             if !reading.fetching {
-                let offset = reading.partition.progress.lock().ledger.begun();
                 match self.fetcher.start(id, offset) {
                     Ok(()) => reading.fetching = true,
                     Err(error) => reading.failure = Some(error),
@@ -155,8 +158,10 @@ impl LiveReader {
             }
             if let Some(end) = self.fetcher.end(id) {
                 reading.partition.end.store(end, Relaxed);
+                lag += end - offset;
             }
         }
+        self.source.live_is_lagging.store(lag > LAGGING, Relaxed);
         let failure = self
             .partitions
             .values()

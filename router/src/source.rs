@@ -26,6 +26,7 @@ pub struct Source {
     pub health: Mutex<Health>,
     /// Stored before the checkpoint that passes them.
     pub gaps: Mutex<Vec<Gap>>,
+    pub live_is_lagging: AtomicBool,
     pub stopping: AtomicBool,
 }
 
@@ -73,6 +74,7 @@ impl Source {
             meters: SourceMeters::new(&definition.name),
             health: Mutex::default(),
             gaps: Mutex::default(),
+            live_is_lagging: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
             definition,
         }

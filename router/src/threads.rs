@@ -48,7 +48,7 @@ pub fn join(threads: impl IntoIterator<Item = JoinHandle<()>>) {
 pub fn lower_priority() {
     // Elsewhere a priority belongs to the whole process.
     #[cfg(target_os = "linux")]
-    if let Err(error) = rustix::process::nice(10) {
+    if let Err(error) = rustix::process::nice(5) {
         tracing::warn!(%error, "catch-up readers run at full priority");
     }
 }

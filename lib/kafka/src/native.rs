@@ -55,6 +55,7 @@ pub(crate) type NativeTopic = Owned<sys::rd_kafka_topic_t>;
 /// A client. Every queue, topic and message made from it must be dropped before it is.
 pub(crate) struct Handle {
     main_queue: Queue,
+    /// The last connection error since the client last succeeded.
     trouble: Mutex<Option<Error>>,
     brokers: String,
     client: Client<DefaultClientContext>,
@@ -126,11 +127,6 @@ impl Handle {
         }
     }
 
-    /// The last connection error since the client last succeeded.
-    pub fn trouble(&self) -> Option<Error> {
-        self.trouble.lock().clone()
-    }
-
     pub fn succeeded(&self) {
         *self.trouble.lock() = None;
     }
@@ -145,7 +141,7 @@ impl Handle {
         if !vague.contains(&error.code) {
             return error;
         }
-        let cause = self.trouble().unwrap_or(error);
+        let cause = self.trouble.lock().clone().unwrap_or(error);
         cause.about(format_args!("cannot reach Kafka at {}", self.brokers))
     }
 }

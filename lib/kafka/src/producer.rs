@@ -8,7 +8,7 @@ use rdkafka::types::RDKafkaType;
 use rdkafka_sys::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Value};
 
 use crate::{
-    Error, Result,
+    Code, Error, Result,
     native::{Handle, NativeTopic, Owned, check, error_outcome, millis},
     settings,
 };
@@ -131,9 +131,10 @@ impl Producer {
         check(unsafe { sys::rd_kafka_fatal_error(self.0.as_ptr(), ptr::null_mut(), 0) }).is_err()
     }
 
-    /// The last connection error since a record was last acknowledged.
-    pub fn trouble(&self) -> Option<Error> {
-        self.0.trouble()
+    /// Why nothing is acknowledged, as far as the client knows.
+    pub fn trouble(&self) -> Error {
+        self.0
+            .explain(Error::new(Code::OperationTimedOut, "no answer"))
     }
 
     /// Fails every record not yet acknowledged. Some of them may still have been written.

@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Instant};
 use databus_model::LaneId;
 use foldhash::HashMap;
 
-use super::turn::Turn;
+use super::{Duty, turn::Turn};
 use crate::{
     holds::{Gate, Gates, Slow},
     partition::{Partition, Progress},
@@ -40,15 +40,17 @@ struct Waiting {
 }
 
 struct Survey<'a> {
+    duty: Duty,
     plan: &'a Plan,
     gates: Gates<'a>,
     known: HashMap<LaneId, Gate>,
 }
 
 /// Begins the turns of one round. A slow company has its round to itself.
-pub fn choose(source: &Source) -> Vec<Turn<'_>> {
+pub fn choose(source: &Source, duty: Duty) -> Vec<Turn<'_>> {
     let plan = source.plan.load_full();
     let mut survey = Survey {
+        duty,
         plan: &plan,
         gates: Gates::new(source, &plan),
         known: HashMap::default(),
@@ -109,7 +111,9 @@ impl Survey<'_> {
                 .entry(lane)
                 .or_insert_with(|| self.gates.of(lane));
             let replay = self.plan.replay(lane).map(|replay| replay.id);
-            if gate.open && progress.quota(replay).is_some() {
+            let ours =
+                matches!(gate.slow, Some(Slow::Plugins(_))) == (self.duty == Duty::SlowPlugins);
+            if ours && gate.open && progress.quota(replay).is_some() {
                 companies
                     .entry(Company {
                         replay,

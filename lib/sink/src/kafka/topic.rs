@@ -135,14 +135,11 @@ impl Topic {
                 let trouble = self
                     .writer
                     .as_ref()
-                    .and_then(|writer| writer.topic.producer().trouble());
+                    .map(|writer| writer.topic.producer().trouble());
                 let cause = trouble
                     .map(|error| format!(": {error}"))
                     .unwrap_or_default();
-                format!(
-                    "Kafka does not acknowledge writes to topic {}{cause}",
-                    self.name
-                )
+                format!("writes to topic {} are not acknowledged{cause}", self.name)
             }
             _ => return None,
         };
