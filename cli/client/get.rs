@@ -1,7 +1,7 @@
 //! `get`: resources as a table, or as documents that `apply` takes back.
 
 use databus_api::{PluginView, path_of};
-use databus_model::{Grant, Kind, Name, Plugin, Resource};
+use databus_model::{Grant, Kind, Name, Plugin, Resource, SourceGrant};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -95,7 +95,10 @@ fn summary(resource: &Resource) -> String {
     let summary = match resource {
         Resource::Team(_) => String::new(),
         Resource::Source(source) => {
-            let (topics, teams) = (listed(&source.topics), listed(&source.teams));
+            let (topics, teams) = (
+                listed(&source.topics),
+                listed(source.teams.iter().map(SourceGrant::team)),
+            );
             format!("{topics} on {}, for {teams}", source.kafka.brokers)
         }
         Resource::Destination(destination) => {

@@ -8,7 +8,7 @@ use databus_api::Receipt;
 use databus_kafka::Cluster;
 use databus_model::{
     Connection, DeadLetters, Destination, Format, Grant, KafkaDestination, KafkaSource, Name,
-    Resource, Rule, Source, Start, Team, check_topic, parse_documents,
+    Resource, Rule, Source, SourceGrant, Start, Team, check_topic, parse_documents,
 };
 use reqwest::Method;
 use tokio::task::spawn_blocking;
@@ -109,7 +109,7 @@ impl Documents {
         resources.extend(
             teams
                 .iter()
-                .map(|name| Resource::Team(Team { name: name.clone() })),
+                .map(|name| Resource::Team(Team::named(name.clone()))),
         );
         resources.extend(sources.iter().cloned().map(Resource::Source));
         resources.extend(destinations.map(Resource::Destination));
@@ -172,7 +172,10 @@ impl StandIns<'_> {
     fn source(&self, name: &Name, own: Option<&Source>) -> Source {
         let users_cluster = self.args.brokers.as_ref();
         let from_now = users_cluster.is_some() && !self.args.from_beginning;
-        let granted = |team: &&Name| own.is_none_or(|own| own.teams.contains(team));
+        let grant = |team: &Name| match own {
+            Some(own) => own.grant(team).cloned(),
+            None => Some(SourceGrant::Team(team.clone())),
+        };
         Source {
             name: name.clone(),
             kafka: KafkaSource {
@@ -193,7 +196,7 @@ impl StandIns<'_> {
                 topic: None,
                 kafka: Some(self.embedded.clone()),
             },
-            teams: self.teams.iter().filter(granted).cloned().collect(),
+            teams: self.teams.iter().filter_map(grant).collect(),
         }
     }
 

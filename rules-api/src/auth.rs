@@ -2,29 +2,17 @@
 
 use std::io;
 
-use axum::{
-    extract::{Request, State},
-    http::{StatusCode, header},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use axum::http::{HeaderMap, StatusCode, header};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use databus_model::Digest;
 use databus_store::Store;
 use subtle::ConstantTimeEq;
 
-use crate::{Problem, Shared};
+use crate::{Problem, Service, access::Caller};
 
 /// Holds only a hash of the token.
 pub struct OperatorToken {
     hash: String,
-}
-
-/// On every request that [`authenticate`] lets through.
-#[derive(Clone)]
-pub struct Caller {
-    /// The author of its changes.
-    pub name: String,
 }
 
 impl OperatorToken {
@@ -55,22 +43,23 @@ impl OperatorToken {
     }
 }
 
-pub async fn authenticate(State(service): Shared, mut request: Request, next: Next) -> Response {
-    let detail = match bearer_token(&request) {
+pub async fn identify(service: &Service, headers: &HeaderMap) -> Result<Caller, Problem> {
+    let detail = match bearer_token(headers) {
         Some(token) if service.token.is(token) => {
-            let name = "operator".to_owned();
-            request.extensions_mut().insert(Caller { name });
-            return next.run(request).await;
+            return Ok(Caller {
+                name: "operator".to_owned(),
+                operator: true,
+                teams: Default::default(),
+            });
         }
         Some(_) => "this server does not know that token",
         None => "the request has no bearer token",
     };
-    let problem = Problem::new(StatusCode::UNAUTHORIZED, detail);
-    ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response()
+    Err(Problem::new(StatusCode::UNAUTHORIZED, detail))
 }
 
-fn bearer_token(request: &Request) -> Option<&str> {
-    let value = request.headers().get(header::AUTHORIZATION)?;
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let value = headers.get(header::AUTHORIZATION)?;
     let (scheme, token) = str::from_utf8(value.as_bytes()).ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }

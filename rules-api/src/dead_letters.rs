@@ -11,12 +11,13 @@ use databus_kafka::dead_letter::Letter;
 use databus_model::{Key, Kind};
 use databus_store::Error;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Problem, Shared, blocking,
+    request::{Id, Named},
     resources::source_of,
-    routes::{Id, Named},
 };
 
 const DEFAULT_LIMIT: usize = 100;
@@ -26,7 +27,7 @@ const PREVIEW: usize = 1024;
 /// And one header for each this many of them.
 const PREVIEW_PER_HEADER: usize = 64;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DeadLetters {
     /// Newest first.
     pub letters: Vec<DeadLetter>,
@@ -34,10 +35,11 @@ pub struct DeadLetters {
     pub complete: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DeadLetter {
     pub id: String,
     /// When it was written.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
     pub cause: String,
     pub rule: Option<String>,
@@ -54,14 +56,14 @@ pub struct DeadLetter {
     pub truncated: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Payload {
     Text(String),
     Binary { base64: String },
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Page {
     limit: Option<usize>,

@@ -10,15 +10,22 @@ use axum::{
 };
 use databus_model::{Key, Resource, Revision, parse_document_for, parse_documents};
 use databus_store::{Applied, Change, Edit, Error};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Service, Shared, auth::Caller, blocking, check, routes::Named, wait};
+use crate::{
+    Problem, Service, Shared,
+    access::Caller,
+    blocking, check,
+    request::{Documents, Named, OneDocument, Text},
+    wait,
+};
 
 /// How often an edit is checked afresh because something that it uses changed meanwhile.
 const ATTEMPTS: usize = 10;
 
 /// The answer to a change. It is stored, whatever else this says.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     pub revision: Revision,
     pub changes: Vec<Change>,
@@ -29,10 +36,12 @@ pub struct Receipt {
     pub warnings: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Options {
+    /// Answer once the routers run the change, or after this long, such as `30s`.
     #[serde(default, deserialize_with = "wait::duration")]
+    #[schemars(with = "Option<String>")]
     pub wait: Option<Duration>,
     #[serde(default)]
     pub discard_backlog: bool,
@@ -46,7 +55,7 @@ pub async fn apply(
     State(service): Shared,
     Extension(caller): Extension<Caller>,
     Query(options): Query<Options>,
-    body: String,
+    Text(body): Documents,
 ) -> Outcome {
     let documents = blocking(move || Ok(parse_documents(&body)?)).await?;
     if documents.is_empty() {
@@ -61,7 +70,7 @@ pub async fn put(
     Extension(caller): Extension<Caller>,
     Named(key): Named,
     Query(options): Query<Options>,
-    body: String,
+    Text(body): OneDocument,
 ) -> Outcome {
     let resource = blocking(move || Ok(parse_document_for(&key, &body)?)).await?;
     edit(&service, caller, options, vec![resource], Vec::new()).await

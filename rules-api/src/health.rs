@@ -2,8 +2,7 @@
 
 use axum::{
     extract::State,
-    http::{StatusCode, header},
-    response::IntoResponse,
+    http::{HeaderName, StatusCode, header::CONTENT_TYPE},
 };
 
 use crate::{Problem, Shared};
@@ -25,10 +24,7 @@ pub async fn ready(State(service): Shared) -> Result<&'static str, Problem> {
     Ok("ok\n")
 }
 
-pub async fn metrics(State(service): Shared) -> impl IntoResponse {
-    let format = [(
-        header::CONTENT_TYPE,
-        "text/plain; version=0.0.4; charset=utf-8",
-    )];
-    (format, (service.metrics)())
+pub async fn metrics(State(service): Shared) -> ([(HeaderName, &'static str); 1], String) {
+    let format = "text/plain; version=0.0.4; charset=utf-8";
+    ([(CONTENT_TYPE, format)], (service.metrics)())
 }

@@ -1,14 +1,18 @@
 //! The HTTP API of Databus. `routes.rs` lists all that it does.
 
+mod access;
 mod auth;
 mod check;
 mod dead_letters;
 mod edits;
 mod health;
+mod openapi;
 mod plugins;
 mod problem;
 mod replays;
+mod request;
 mod resources;
+mod route;
 mod routes;
 mod status;
 #[cfg(test)]
@@ -51,7 +55,7 @@ impl Service {
         listener: TcpListener,
         shutdown: impl Future<Output = ()> + Send + 'static,
     ) -> io::Result<()> {
-        let serving = axum::serve(listener, routes::all(Arc::new(self)));
+        let serving = axum::serve(listener, route::router(Arc::new(self)));
         serving.with_graceful_shutdown(shutdown).await
     }
 }

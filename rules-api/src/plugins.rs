@@ -9,18 +9,19 @@ use axum::{
 };
 use databus_model::{Digest, Key, Kind, Name, Plugin, PluginLog, PluginRef, Resource, Stored};
 use databus_store::{Error, PluginVersion, Store};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Problem, Receipt, Service, Shared,
-    auth::Caller,
+    access::Caller,
     blocking,
     edits::{self, Options},
+    request::{Named, Scope},
     resources,
-    routes::{Named, Scope},
 };
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PluginView {
     pub team: Name,
     pub name: Name,
@@ -32,17 +33,17 @@ pub struct PluginView {
 }
 
 /// Code that was admitted, for a Plugin document to name.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Upload {
     pub digest: Digest,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct InTeam {
     team: Name,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct LoggedBy {
     team: Name,
     /// In a path, `builtin/NAME` is written `builtin%2FNAME`.

@@ -8,14 +8,15 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use databus_model::{DocumentError, Key};
+use databus_model::{DocumentError, Key, MAX_DOCUMENT_BYTES};
 use databus_plugin_host::Refusal;
 use databus_store::Error;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MEDIA_TYPE: HeaderValue = HeaderValue::from_static("application/problem+json");
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub status: u16,
     pub title: String,
@@ -25,7 +26,7 @@ pub struct Problem {
 }
 
 /// The place in a document that a problem is about.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Mistake {
     pub resource: Key,
     /// Such as `to[1].topic`.
@@ -43,6 +44,10 @@ impl Problem {
         }
     }
 
+    pub(crate) fn forbidden(detail: impl Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, detail)
+    }
+
     pub(crate) fn invalid(detail: impl Display) -> Self {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
     }
@@ -54,7 +59,10 @@ impl IntoResponse for Problem {
         if status.is_server_error() {
             tracing::warn!("{}", self.detail);
         }
-        (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response()
+        let challenge =
+            (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        let media_type = [(header::CONTENT_TYPE, MEDIA_TYPE)];
+        (status, challenge, media_type, Json(self)).into_response()
     }
 }
 
@@ -68,7 +76,10 @@ pub async fn from_rejection(response: Response) -> Response {
     let detail = match parts.status {
         StatusCode::NOT_FOUND => "there is nothing at this path".into(),
         StatusCode::METHOD_NOT_ALLOWED => "this path does not take this method".into(),
-        StatusCode::PAYLOAD_TOO_LARGE => crate::routes::body_limits(),
+        StatusCode::PAYLOAD_TOO_LARGE => format!(
+            "the request's body is over {} MiB",
+            MAX_DOCUMENT_BYTES >> 20
+        ),
         _ => String::from_utf8_lossy(&to_bytes(body, 1 << 16).await.unwrap_or_default()).into(),
     };
     let mut problem = Problem::new(parts.status, detail).into_response();

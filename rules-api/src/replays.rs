@@ -11,19 +11,20 @@ use axum::{
 };
 use databus_model::{Key, LaneState, Reads, RouterReport};
 use databus_store::{NewReplay, ReplayProgress, ReplayState, Store};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Problem, Shared,
-    auth::Caller,
+    access::Caller,
     blocking,
+    request::{Id, Named},
     resources::source_of,
-    routes::{Id, Named},
     status::Coverage,
 };
 pub use bound::Bound;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReplayRequest {
     pub from: Bound,
@@ -35,20 +36,20 @@ pub struct ReplayRequest {
     pub rate: Option<NonZeroU32>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RedriveRequest {
     rate: Option<NonZeroU32>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayStart {
     /// `None` if there is nothing to send.
     pub replay: Option<ReplayStatus>,
     pub warning: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayStatus {
     #[serde(flatten)]
     pub progress: ReplayProgress,

@@ -9,7 +9,7 @@ use databus_store::{Error, Store, Version};
 
 use crate::{
     Problem, Shared,
-    routes::{Named, Scope},
+    request::{Named, Scope},
 };
 
 pub async fn get(State(service): Shared, Named(key): Named) -> Result<Json<Resource>, Problem> {

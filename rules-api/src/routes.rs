@@ -1,102 +1,119 @@
-//! The table of routes. All that belongs to a team lies under `/teams/{team}/`.
+//! The table of routes. The router, the access check and the OpenAPI document all come from it.
 
-use std::{sync::Arc, time::Instant};
-
-use axum::{
-    Extension, Router,
-    extract::{DefaultBodyLimit, FromRequestParts, MatchedPath, Path, Request},
-    http::request::Parts,
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::{get, post},
-};
-use databus_model::{Key, Kind, MAX_DOCUMENT_BYTES, Name};
-use serde::Deserialize;
+use databus_model::Kind;
 
 use crate::{
-    Service, auth, dead_letters, edits, health, plugins, problem, replays, resources, status,
+    access::Access::{self, Editor, Filtered, Operator, Public, Viewer},
+    dead_letters, edits, health, openapi, plugins, replays, resources,
+    route::{Route, Routes},
+    status,
 };
 
-type Routes = Router<Arc<Service>>;
+const API: &str = "/api/v1";
 
-pub fn all(service: Arc<Service>) -> Router {
-    let mut guarded = Routes::new().route("/metrics", get(health::metrics));
-    if service.serves_api {
-        guarded = guarded.nest("/api/v1", api());
-    }
-    guarded
-        .route_layer(middleware::from_fn_with_state(
-            service.clone(),
-            auth::authenticate,
-        ))
-        .route_layer(middleware::from_fn(measure))
-        .route("/healthz", get(health::alive))
-        .route("/readyz", get(health::ready))
-        .layer(DefaultBodyLimit::max(MAX_DOCUMENT_BYTES))
-        .layer(middleware::map_response(problem::from_rejection))
-        .with_state(service)
+pub fn table() -> Vec<Route> {
+    let own = [
+        of_every_server(),
+        across_teams(),
+        of_a_team(),
+        of_a_source(),
+        of_a_plugin(),
+        of_a_rule(),
+    ];
+    let groups = Kind::ALL.into_iter().flat_map(of_any_kind).chain(own);
+    groups.flat_map(|routes| routes.all).collect()
 }
 
-fn api() -> Routes {
-    let routes = Routes::new()
-        .route("/apply", post(edits::apply))
-        .route("/delete", post(edits::delete_many))
-        .route("/status", get(status::get))
-        .route("/replays", get(replays::running))
-        .route("/teams/{team}/status", get(status::get))
-        .route("/teams/{team}/code", post(plugins::upload));
-    Kind::ALL
-        .into_iter()
-        .map(of_kind)
-        .fold(routes, Routes::merge)
+#[rustfmt::skip]
+pub fn of_every_server() -> Routes {
+    Routes::under("", None)
+        .add("GET /healthz", Public, health::alive, "Whether the process runs")
+        .add("GET /readyz", Public, health::ready, "Whether it can do its work")
+        .add("GET /metrics", Operator, health::metrics, "Metrics for Prometheus")
 }
 
-fn of_kind(kind: Kind) -> Routes {
-    let everywhere = format!("/{}", path_of(kind, None));
-    let list = format!(
-        "/{}",
-        path_of(kind, kind.belongs_to_a_team().then_some("{team}"))
-    );
-    let one = format!("{list}/{{name}}");
-    let under = |rest| format!("{one}/{rest}");
+#[rustfmt::skip]
+fn across_teams() -> Routes {
+    Routes::under(API, None)
+        .add("GET /openapi.json", Public, openapi::get, "This document")
+        .add("POST /apply", Filtered, edits::apply, "Store documents, all or none")
+        .add("POST /delete", Filtered, edits::delete_many, "Delete resources, all or none")
+        .add("GET /status", Filtered, status::get, "How rules, sources and routers are doing")
+        .add("GET /replays", Filtered, replays::running, "List the replays that are running")
+}
 
-    let (for_list, for_one) = match kind {
-        Kind::Plugin => (
-            get(plugins::list),
-            get(plugins::get).put(plugins::push).delete(plugins::delete),
-        ),
-        _ => (
-            get(resources::list),
-            get(resources::get).put(edits::put).delete(edits::delete),
-        ),
+#[rustfmt::skip]
+fn of_a_team() -> Routes {
+    under_one(Kind::Team)
+        .add("GET /status", Viewer, status::get, "How a team's rules are doing")
+        .add("POST /code", Editor, plugins::upload, "Upload code for a Plugin document to name")
+}
+
+#[rustfmt::skip]
+fn of_a_source() -> Routes {
+    under_one(Kind::Source)
+        .add("GET /dead-letters", Operator, dead_letters::list, "List undecodable events")
+        .add("GET /dead-letters/{id}", Operator, dead_letters::get, "Show an undecodable event")
+}
+
+#[rustfmt::skip]
+fn of_a_plugin() -> Routes {
+    under_one(Kind::Plugin)
+        .add("GET", Viewer, plugins::get, "Show a plugin's versions")
+        .add("PUT", Editor, plugins::push, "Upload a plugin's next version")
+        .add("DELETE", Editor, plugins::delete, "Delete a plugin, or one version")
+        .add("GET /logs", Viewer, plugins::logs, "Show what a plugin logged")
+}
+
+#[rustfmt::skip]
+fn of_a_rule() -> Routes {
+    under_one(Kind::Rule)
+        .add("GET /status", Viewer, status::get, "How a rule is doing")
+        .add("POST /pause", Editor, edits::set_paused::<true>, "Pause a rule")
+        .add("POST /resume", Editor, edits::set_paused::<false>, "Resume a rule")
+        .add("GET /replays", Viewer, replays::list, "List a rule's replays")
+        .add("POST /replays", Editor, replays::start, "Start a replay")
+        .add("GET /replays/{id}", Viewer, replays::get, "Show a replay")
+        .add("DELETE /replays/{id}", Editor, replays::cancel, "Cancel a replay")
+        .add("GET /dead-letters", Viewer, dead_letters::list, "List a rule's dead letters")
+        .add("GET /dead-letters/{id}", Viewer, dead_letters::get, "Show a dead letter")
+        .add("POST /redrive", Editor, replays::redrive, "Send the dead letters through again")
+}
+
+#[rustfmt::skip]
+fn of_any_kind(kind: Kind) -> Vec<Routes> {
+    let (read, history, change) = match kind {
+        Kind::Team => (Viewer, Viewer, Operator),
+        Kind::Source | Kind::Destination => (Filtered, Operator, Operator),
+        Kind::Plugin | Kind::Value | Kind::Rule => (Viewer, Viewer, Editor),
     };
-    let mut routes = Routes::new()
-        .route(&list, for_list.clone())
-        .route(&one, for_one)
-        .route(&under("history"), get(resources::history));
-    if list != everywhere {
-        routes = routes.route(&everywhere, for_list);
+    let mut one = under_one(kind)
+        .add("GET /history", history, resources::history, "List a KIND's versions");
+    if kind != Kind::Plugin {
+        one = one
+            .add("GET", read, resources::get, "Show a KIND")
+            .add("PUT", change, edits::put, "Store a KIND")
+            .add("DELETE", change, edits::delete, "Delete a KIND");
     }
-    if matches!(kind, Kind::Source | Kind::Rule) {
-        routes = routes
-            .route(&under("dead-letters"), get(dead_letters::list))
-            .route(&under("dead-letters/{id}"), get(dead_letters::get));
+    let mut groups = vec![list(kind, None, Filtered, "List KINDs"), one];
+    if kind.belongs_to_a_team() {
+        groups.push(list(kind, Some("{team}"), Viewer, "List a team's KINDs"));
     }
-    let routes = match kind {
-        Kind::Plugin => routes.route(&under("logs"), get(plugins::logs)),
-        Kind::Rule => routes
-            .route(&under("status"), get(status::get))
-            .route(&under("pause"), post(edits::set_paused::<true>))
-            .route(&under("resume"), post(edits::set_paused::<false>))
-            .route(&under("redrive"), post(replays::redrive))
-            .route(&under("replays"), get(replays::list).post(replays::start))
-            .route(
-                &under("replays/{id}"),
-                get(replays::get).delete(replays::cancel),
-            ),
-        _ => routes,
-    };
-    routes.layer(Extension(kind))
+    groups
+}
+
+fn list(kind: Kind, team: Option<&str>, access: Access, summary: &str) -> Routes {
+    let routes = Routes::under(format!("{API}/{}", path_of(kind, team)), Some(kind));
+    match kind {
+        Kind::Plugin => routes.add("GET", access, plugins::list, summary),
+        _ => routes.add("GET", access, resources::list, summary),
+    }
+}
+
+fn under_one(kind: Kind) -> Routes {
+    let list = path_of(kind, kind.belongs_to_a_team().then_some("{team}"));
+    let name = if kind == Kind::Team { "team" } else { "name" };
+    Routes::under(format!("{API}/{list}/{{{name}}}"), Some(kind))
 }
 
 /// Where the resources of a kind are, after `/api/v1/`: one team's, or all.
@@ -105,52 +122,4 @@ pub fn path_of(kind: Kind, team: Option<&str>) -> String {
         Some(team) => format!("teams/{team}/{}s", kind.noun()),
         None => format!("{}s", kind.noun()),
     }
-}
-
-pub fn body_limits() -> String {
-    format!(
-        "the request's body is over {} MiB",
-        MAX_DOCUMENT_BYTES >> 20
-    )
-}
-
-/// What a path narrows a request to.
-#[derive(Deserialize)]
-pub struct Scope {
-    pub team: Option<Name>,
-    pub name: Option<Name>,
-}
-
-/// The `{id}` in a path.
-#[derive(Deserialize)]
-pub struct Id<T> {
-    pub id: T,
-}
-
-/// The resource that a path names.
-pub struct Named(pub Key);
-
-impl<S: Send + Sync> FromRequestParts<S> for Named {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
-        let scope = Path::<Scope>::from_request_parts(parts, state).await;
-        let Path(Scope { team, name }) = scope.map_err(IntoResponse::into_response)?;
-        let (&kind, name) = parts
-            .extensions
-            .get()
-            .zip(name)
-            .expect("the route has a kind and a name");
-        Ok(Self(Key { kind, team, name }))
-    }
-}
-
-async fn measure(route: MatchedPath, request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    let method = request.method().clone();
-    let response = next.run(request).await;
-    let (route, status) = (route.as_str().to_owned(), response.status().as_u16());
-    tracing::debug!(%method, route, status, elapsed = ?started.elapsed(), "request");
-    metrics::counter!("databus_api_requests_total", "route" => route, "status" => status.to_string()).increment(1);
-    response
 }

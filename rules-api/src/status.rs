@@ -12,12 +12,13 @@ use databus_model::{
     Gap, Key, Kind, Lag, LaneId, LaneReport, LaneState, Name, PluginRef, Revision, RouterReport,
     Rule, Stored, Totals,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, ReplayStatus, Shared, resources, routes::Scope};
+use crate::{Problem, ReplayStatus, Shared, request::Scope, resources};
 pub use coverage::Coverage;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub revision: Revision,
     pub routers: Vec<RouterStatus>,
@@ -30,14 +31,14 @@ pub struct Status {
     pub gaps: Vec<GapStatus>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RouterStatus {
     pub name: String,
     pub revision: Revision,
     pub partitions: usize,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SourceStatus {
     pub name: Name,
     pub problem: Option<String>,
@@ -48,7 +49,7 @@ pub struct SourceStatus {
     pub totals: Totals,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LaneStatus {
     /// `team/name`.
     pub rule: String,
@@ -63,7 +64,9 @@ pub struct LaneStatus {
 }
 
 /// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Live,
@@ -74,7 +77,7 @@ pub enum State {
 }
 
 /// Offsets that Kafka deleted before they were routed.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct GapStatus {
     pub source: Name,
     pub topic: String,
@@ -83,6 +86,7 @@ pub struct GapStatus {
     pub to: i64,
     /// The rules that missed them. `None` if every live one did.
     pub rules: Option<BTreeSet<String>>,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: jiff::Timestamp,
 }
 

@@ -1,11 +1,9 @@
 //! Where events go, and which teams may send them there.
 
-use std::fmt;
-
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
-use crate::{Connection, Name, Sasl, resource::is_default};
+use crate::{Connection, Grant, Name, Sasl, resource::is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,14 +34,6 @@ pub struct KafkaDestination {
     pub exactly_once: bool,
 }
 
-/// A team's name alone allows the topics `TEAM.*`.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(untagged, deny_unknown_fields)]
-pub enum Grant {
-    Team(Name),
-    Listed { name: Name, allow: Vec<String> },
-}
-
 impl Destination {
     pub fn connection(&self) -> Connection {
         Connection {
@@ -68,49 +58,5 @@ impl Destination {
             _ => Vec::new(),
         });
         globs.collect()
-    }
-}
-
-impl Grant {
-    pub fn team(&self) -> &Name {
-        let (Self::Team(name) | Self::Listed { name, .. }) = self;
-        name
-    }
-}
-
-/// By hand, because a derived untagged enum cannot say which field is wrong.
-impl<'de> Deserialize<'de> for Grant {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(GrantVisitor)
-    }
-}
-
-struct GrantVisitor;
-
-impl<'de> de::Visitor<'de> for GrantVisitor {
-    type Value = Grant;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a team's name, or {name: TEAM, allow: [GLOB]}")
-    }
-
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<Grant, E> {
-        name.parse().map(Grant::Team).map_err(E::custom)
-    }
-
-    fn visit_u64<E: de::Error>(self, name: u64) -> Result<Grant, E> {
-        self.visit_str(&name.to_string())
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Grant, A::Error> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Listed {
-            name: Name,
-            allow: Vec<String>,
-        }
-        let Listed { name, allow } =
-            Listed::deserialize(de::value::MapAccessDeserializer::new(map))?;
-        Ok(Grant::Listed { name, allow })
     }
 }

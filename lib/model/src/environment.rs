@@ -1,6 +1,8 @@
 //! `${NAME}` in a source or a destination, read from each server's own environment.
 
-use crate::{Connection, Sasl};
+use serde_json::Value;
+
+use crate::{Connection, Sasl, Step};
 
 impl Connection {
     /// With every `${NAME}` replaced. An error names the variable that is not set.
@@ -10,6 +12,24 @@ impl Connection {
         let login = login.flat_map(|sasl| [&mut sasl.username, &mut sasl.password]);
         for text in login.chain([&mut expanded.brokers]) {
             *text = expand(text, |name| std::env::var(name).ok())?;
+        }
+        Ok(expanded)
+    }
+}
+
+impl Step {
+    /// With every `${NAME}` in its configuration's text replaced. Only for a grant's steps:
+    /// a team must not read the server's environment.
+    pub fn expanded(&self) -> Result<Step, String> {
+        let mut expanded = self.clone();
+        let mut unvisited = Vec::from_iter(&mut expanded.config);
+        while let Some(value) = unvisited.pop() {
+            match value {
+                Value::String(text) => *text = expand(text, |name| std::env::var(name).ok())?,
+                Value::Array(items) => unvisited.extend(items),
+                Value::Object(fields) => unvisited.extend(fields.values_mut()),
+                _ => {}
+            }
         }
         Ok(expanded)
     }

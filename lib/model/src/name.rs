@@ -13,6 +13,7 @@ const MAX_TOPIC: usize = 249;
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(try_from = "String")]
+#[schemars(extend("pattern" = "^[a-z0-9-]{1,100}$"))]
 pub struct Name(Arc<str>);
 
 #[derive(Debug, thiserror::Error)]

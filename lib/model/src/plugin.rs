@@ -36,6 +36,7 @@ pub struct NamedValue {
 /// Written `builtin/NAME`, `NAME` or `NAME@VERSION`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(extend("pattern" = "^(builtin/[a-z0-9-]{1,100}|[a-z0-9-]{1,100}(@[0-9]+)?)$"))]
 pub enum PluginRef {
     Builtin(Name),
     Team { name: Name, version: Option<u32> },

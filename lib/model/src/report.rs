@@ -1,5 +1,6 @@
 //! What routers tell the store about themselves, for `status` and `apply --wait`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{LaneId, Name, PartitionId, Revision};
@@ -61,7 +62,7 @@ pub enum LaneState {
     Paused,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lag {
     /// Source events not yet dealt with, matching or not.
     pub events: i64,
@@ -71,7 +72,7 @@ pub struct Lag {
     pub retention_seconds: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Totals {
     pub read: u64,
     pub delivered: u64,
@@ -92,8 +93,9 @@ pub struct Gap {
 }
 
 /// A line that a plugin logged, or the reason why it failed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PluginLog {
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: jiff::Timestamp,
     pub team: Name,
     pub rule: Name,

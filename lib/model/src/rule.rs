@@ -84,6 +84,8 @@ impl Step {
 }
 
 /// Keeps `when: null` apart from no `when`: the first is a mistake, the second matches everything.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+pub(crate) fn present<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }

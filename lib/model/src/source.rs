@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, resource::is_default};
+use crate::{Name, SourceGrant, resource::is_default};
 
 /// Topics that Databus writes for itself start with this. No pattern matches them.
 pub const OWN_TOPICS: &str = "databus.";
@@ -24,7 +24,7 @@ pub struct Source {
     pub dead_letters: DeadLetters,
     /// The teams that may read it.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub teams: Vec<Name>,
+    pub teams: Vec<SourceGrant>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,6 +91,10 @@ pub enum Mechanism {
 }
 
 impl Source {
+    pub fn grant(&self, team: &Name) -> Option<&SourceGrant> {
+        self.teams.iter().find(|grant| grant.team() == team)
+    }
+
     pub fn connection(&self) -> Connection {
         Connection {
             brokers: self.kafka.brokers.clone(),

@@ -136,7 +136,7 @@ impl Compiler {
     fn set_source(&mut self, new: &Source, stale: &mut HashSet<TeamName>) {
         let old = self.sources.insert(new.name.clone(), new.clone());
         for team in self.rules.keys() {
-            if old.as_ref().map(|old| old.teams.contains(team)) != Some(new.teams.contains(team)) {
+            if old.as_ref().map(|old| old.grant(team)) != Some(new.grant(team)) {
                 stale.extend(self.rules_of(team, |rule| rule.source == new.name));
             }
         }

@@ -75,7 +75,7 @@ impl Checked {
         source: Option<&Source>,
         destination: impl Fn(&Name) -> Option<&'a Destination>,
     ) -> Result<Self, Problem> {
-        if source.is_some_and(|source| !source.teams.contains(&rule.team)) {
+        if source.is_some_and(|source| source.grant(&rule.team).is_none()) {
             let Rule { team, source, .. } = rule;
             let message = format!(
                 "team {team} is not granted source {source}; ask the operator to add it to the source's teams"

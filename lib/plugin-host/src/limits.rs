@@ -38,7 +38,7 @@ impl Default for Limits {
             output_bytes: 32 * MIB,
             output_events: 100_000,
             fields: 256,
-            code_bytes: 64 * MIB,
+            code_bytes: databus_model::MAX_PLUGIN_BYTES,
             compile_time: Duration::from_secs(300),
             compile_memory_bytes: 4096 * MIB,
         }

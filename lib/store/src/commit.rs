@@ -5,6 +5,7 @@ pub mod write;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use databus_model::{Key, Kind, LaneId, Name, Revision, Stored};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -27,7 +28,7 @@ pub struct Applied {
     pub lanes: HashMap<LaneId, Key>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     #[serde(flatten)]
     pub key: Key,
@@ -40,7 +41,9 @@ pub struct Change {
     pub backlog: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Created,

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use databus_model::{Digest, Key, Name, Pin, Plugin, Resource};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -17,12 +18,13 @@ use crate::{
 /// How long code that no version points at is kept, for the apply that follows its upload.
 const UNCLAIMED_CODE: Duration = Duration::from_secs(3600);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PluginVersion {
     pub version: u32,
     pub digest: Digest,
     pub bytes: i64,
     pub author: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: jiff::Timestamp,
     /// How many rules pin it.
     pub rules: i64,

@@ -5,6 +5,7 @@ mod record;
 use std::collections::BTreeMap;
 
 use databus_model::{Key, Kind, LaneId, Name, OffsetRange, Reads, Replay};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -29,7 +30,7 @@ pub struct NewReplay {
     pub author: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayProgress {
     pub id: i64,
     pub team: Name,
@@ -42,12 +43,13 @@ pub struct ReplayProgress {
     pub total: i64,
     pub rate: Option<u32>,
     pub author: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: jiff::Timestamp,
     #[serde(skip)]
     pub lanes: Vec<LaneId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplayState {
     Running,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use databus_model::{Changes, Key, Kind, Name, Resource, Revision, Stored};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -12,10 +13,11 @@ use crate::{
 };
 
 /// One entry of a resource's history.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Version {
     pub revision: Revision,
     pub author: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: jiff::Timestamp,
     /// Without its secrets. `None` where it was deleted.
     pub resource: Option<Resource>,

@@ -3,11 +3,12 @@
 use std::str::FromStr;
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::parse_duration;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Written", into = "Written")]
 pub enum Bound {
     Earliest,
@@ -17,7 +18,7 @@ pub enum Bound {
     Time(Timestamp),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "an offset, a time, `earliest` or `now`")]
 enum Written {
     Number(i64),

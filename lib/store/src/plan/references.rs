@@ -20,8 +20,8 @@ pub fn references(resource: &Resource) -> Vec<Reference> {
     match resource {
         Resource::Team(_) => {}
         Resource::Source(source) => {
-            for (n, name) in source.teams.iter().enumerate() {
-                add(team(name), &format!("teams[{n}]"));
+            for (n, grant) in source.teams.iter().enumerate() {
+                add(team(grant.team()), &format!("teams[{n}]"));
             }
         }
         Resource::Destination(destination) => {
@@ -77,7 +77,7 @@ impl Plan {
 
 fn is_open_to(resource: &Resource, team: &Name) -> bool {
     match resource {
-        Resource::Source(source) => source.teams.contains(team),
+        Resource::Source(source) => source.grant(team).is_some(),
         Resource::Destination(destination) => {
             destination.teams.iter().any(|grant| grant.team() == team)
         }

@@ -1,0 +1,96 @@
+//! A team: who belongs to it, and how much it may use.
+
+use std::num::NonZeroU64;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, resource::is_default};
+
+/// The largest plugin that a server compiles.
+pub const MAX_PLUGIN_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Team {
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub groups: Groups,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub quotas: Quotas,
+}
+
+/// The groups of the OIDC provider whose members have each role in the team.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Groups {
+    #[serde(skip_serializing_if = "is_default")]
+    pub viewer: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub editor: Vec<String>,
+}
+
+/// An editor can do all that a viewer can.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Viewer,
+    Editor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Quotas {
+    pub rules: u32,
+    /// The size of one version of a plugin.
+    pub plugin_bytes: usize,
+    /// Rules whose condition the index cannot use, so that every event is tried on it.
+    pub unindexed_conditions: u32,
+    /// The share of a router's cores that its plugins may use: over 0, and at most 1.
+    pub plugin_cpu: f64,
+    /// On each router.
+    pub delivered_bytes_per_second: NonZeroU64,
+}
+
+impl Team {
+    pub fn named(name: Name) -> Self {
+        Self {
+            name,
+            groups: Groups::default(),
+            quotas: Quotas::default(),
+        }
+    }
+}
+
+impl Groups {
+    /// The highest role that membership of these groups gives.
+    pub fn role_of(&self, memberships: &[String]) -> Option<Role> {
+        [(Role::Editor, &self.editor), (Role::Viewer, &self.viewer)]
+            .into_iter()
+            .find(|(_, groups)| groups.iter().any(|group| memberships.contains(group)))
+            .map(|(role, _)| role)
+    }
+}
+
+impl Role {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Editor => "editor",
+        }
+    }
+}
+
+impl Default for Quotas {
+    fn default() -> Self {
+        Self {
+            rules: 200_000,
+            plugin_bytes: MAX_PLUGIN_BYTES,
+            unindexed_conditions: 1000,
+            plugin_cpu: 0.9,
+            delivered_bytes_per_second: const { NonZeroU64::new(1 << 30).unwrap() },
+        }
+    }
+}
