@@ -36,10 +36,23 @@ pub(crate) enum Clause {
     Test(Vec<Step>, Arc<Predicate>),
     /// Some one value at the path satisfies all of the clause.
     Some(Vec<Step>, Box<Clause>),
+    /// A comparison that is not between one field and a literal.
+    Compare(Comparison, Box<[Side<Vec<Step>>; 2]>),
     /// A filter that the other clauses cannot express. Never within [`Clause::Some`].
     Filter(Arc<filter::Expression>),
     /// A clause about the event's metadata, not its value.
     Meta(Box<Clause>),
+}
+
+/// One side of a comparison, with a path or with the slot of one.
+#[derive(Clone, Debug)]
+pub(crate) enum Side<P> {
+    Literal(Scalar),
+    /// The value at the path, if there is exactly one.
+    Value(P),
+    /// The same from the event, even within [`Clause::Some`].
+    RootValue(P),
+    Count(P),
 }
 
 impl Condition {
@@ -150,7 +163,7 @@ impl Clause {
         match self {
             Self::All(parts) | Self::Any(parts) => parts,
             Self::Not(part) | Self::Some(_, part) | Self::Meta(part) => std::slice::from_ref(part),
-            Self::Test(..) | Self::Filter(_) => &[],
+            Self::Test(..) | Self::Compare(..) | Self::Filter(_) => &[],
         }
     }
 
@@ -174,7 +187,7 @@ impl Clause {
             return self.parts().iter().try_for_each(Self::check_meta);
         };
         match path.first() {
-            Some(Step::Member(name))
+            Some(Step::Member(name) | Step::Flattened(name))
                 if !META_FIELDS.contains(&name.split('.').next().unwrap_or_default()) =>
             {
                 let (name, fields) = (crate::mistake::excerpt(name), META_FIELDS.join(", "));

@@ -13,6 +13,8 @@ mod pattern;
 mod predicate;
 mod regex;
 mod template;
+#[cfg(test)]
+mod tests;
 mod time;
 mod wildcard;
 

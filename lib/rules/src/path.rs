@@ -11,20 +11,22 @@ pub struct Path {
     pub(crate) written: Box<str>,
 }
 
-/// The first two steps lead to at most one value, and the others to any number.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
     Member(Box<str>),
     Element(i64),
-    Spread(Spread),
+    /// A member as patterns see it: if it is an array, each of its elements.
+    Flattened(Box<str>),
+    Children,
+    /// The value itself, and all that it holds.
+    Descendants,
 }
 
-/// Each is named after the method of [`Json`] that gives its values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Spread {
-    Children,
-    Descendants,
-    Flattened,
+impl Step {
+    /// Whether it leads to at most one value.
+    pub fn is_single(&self) -> bool {
+        matches!(self, Self::Member(_) | Self::Element(_))
+    }
 }
 
 impl Path {
@@ -32,7 +34,7 @@ impl Path {
         self.steps.iter().try_fold(root, |json, step| match step {
             Step::Member(name) => json.member(name),
             Step::Element(position) => json.element(*position),
-            Step::Spread(_) => None,
+            Step::Flattened(_) | Step::Children | Step::Descendants => None,
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     condition::{Clause, MAX_NESTING, too_deep},
     json::{Comparison, Scalar},
     mistake::{closest, excerpt},
-    path::{Spread, Step},
+    path::Step,
     predicate::Predicate,
     wildcard::fold_case,
 };
@@ -92,12 +92,12 @@ fn in_a_list(value: &Value) -> String {
 
 /// Some value of the field satisfies `clause`. As in EventBridge, `a.b` is also `b` within `a`.
 fn field(name: &str, clause: Clause) -> Clause {
-    let steps = |name: &str| [Step::Member(name.into()), Step::Spread(Spread::Flattened)];
+    let step = |name: &str| Step::Flattened(name.into());
     if !name.contains('.') {
-        return Clause::some(steps(name).into(), clause);
+        return Clause::some(vec![step(name)], clause);
     }
-    let split = Clause::some(name.split('.').flat_map(steps).collect(), clause.clone());
-    Clause::any(vec![split, Clause::some(steps(name).into(), clause)])
+    let split = Clause::some(name.split('.').map(step).collect(), clause.clone());
+    Clause::any(vec![split, Clause::some(vec![step(name)], clause)])
 }
 
 fn nested(name: &str, clause: Clause) -> Clause {

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use crate::{
     Json, Wildcard,
-    json::{Comparison, Kind, Scalar, Value},
+    json::{Comparison, Scalar, Value},
     regex::Regex,
     wildcard::fold_case,
 };
@@ -34,7 +34,7 @@ impl Predicate {
         let text = || json.as_str();
         match self {
             Self::Exists => true,
-            Self::IsScalar => !matches!(json.kind(), Kind::Array | Kind::Object),
+            Self::IsScalar => json.kind().is_scalar(),
             Self::Compare(comparison, scalar) => comparison.holds(json.value(), scalar.value()),
             Self::OneOf(set) => set.contains(json.value()),
             Self::Length(comparison, scalar) => {
@@ -45,13 +45,12 @@ impl Predicate {
             Self::WildcardIgnoringCase(wildcard) => {
                 text().is_some_and(|text| wildcard.matches(&fold_case(text)))
             }
-            Self::InNetwork(network) => address(json).is_some_and(|ip| network.contains(&ip)),
+            Self::InNetwork(network) => {
+                let address = text().and_then(|text| text.parse::<IpAddr>().ok());
+                address.is_some_and(|address| network.contains(&address))
+            }
         }
     }
-}
-
-pub(crate) fn address(json: Json) -> Option<IpAddr> {
-    json.as_str()?.parse().ok()
 }
 
 impl ScalarSet {

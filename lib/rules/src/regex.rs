@@ -13,7 +13,9 @@ use regex_syntax::{
 const MAX_SIZE: u64 = 250_000;
 /// Up to this size, compiling is quick and waits for the first use. The index spares most rules
 /// that, and the memory.
-const SMALL_SIZE: u64 = 500;
+const SMALL_SIZE: u64 = 2_500;
+/// `\w` and `\p` stand for hundreds of ranges each, so too many are refused before they are parsed.
+const MAX_WIDE_CLASSES: usize = 1_000;
 
 #[derive(Debug)]
 pub(crate) struct Regex {
@@ -42,13 +44,19 @@ pub(crate) struct InvalidRegex {
 impl Regex {
     /// With `whole` it must match all of a text, and otherwise any part.
     pub fn new(source: &str, whole: bool) -> Result<Self, InvalidRegex> {
+        let too_large = || InvalidRegex {
+            reason: "it is too large, with its repetitions and classes written out".into(),
+            offset: None,
+        };
+        let escapes = source.split('\\').skip(1);
+        let wide = escapes.filter(|rest| rest.starts_with(['w', 'W', 'p', 'P']));
+        if source.len() as u64 > MAX_SIZE || wide.count() > MAX_WIDE_CLASSES {
+            return Err(too_large());
+        }
         let hir = parse(source, whole)?;
         let size = size(&hir);
         if size > MAX_SIZE {
-            return Err(InvalidRegex {
-                reason: "it is too large with its repetitions written out".into(),
-                offset: None,
-            });
+            return Err(too_large());
         }
         let regex = Self {
             source: source.into(),
@@ -58,10 +66,7 @@ impl Regex {
             compiled: OnceLock::new(),
         };
         if size > SMALL_SIZE && regex.compiled().is_none() {
-            return Err(InvalidRegex {
-                reason: "it is too large to compile".into(),
-                offset: None,
-            });
+            return Err(too_large());
         }
         Ok(regex)
     }

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use super::{Expression, Operand, Query, Segment, Selector};
 use crate::{
-    condition::Clause,
-    path::{Spread, Step},
+    condition::{Clause, Side},
+    json::Comparison,
+    path::Step,
     predicate::Predicate,
 };
 
 /// What lies around the expression that is being lowered.
 #[derive(Clone, Copy, Default)]
 struct Scope {
-    /// `@` is no longer the event, so a path from `$` cannot be expressed.
+    /// `@` is no longer the event, so a path from `$` is more than a path.
     in_filter: bool,
     /// A second `..` would visit values once for each of their ancestors.
     descended: bool,
@@ -44,49 +45,81 @@ impl Scope {
                 Predicate::Regex(regex.clone()),
             )),
             Expression::MatchesFound { .. } => None,
-            Expression::Compare(left, comparison, right) => {
-                let (field, comparison, literal) = match (left, right) {
-                    (field, Operand::Literal(literal)) => (field, *comparison, literal.clone()),
-                    (Operand::Literal(literal), field) => {
-                        (field, comparison.mirrored(), literal.clone())
-                    }
-                    _ => return None,
-                };
-                Some(match field {
-                    Operand::Length(of) => {
-                        Clause::test(self.path(of)?, Predicate::Length(comparison, literal))
-                    }
-                    _ => Clause::test(self.path(field)?, Predicate::Compare(comparison, literal)),
-                })
-            }
+            Expression::Compare(left, comparison, right) => (self.test(left, *comparison, right))
+                .or_else(|| self.test(right, comparison.mirrored(), left))
+                .or_else(|| self.compare(left, *comparison, right)),
+        }
+    }
+
+    fn test(self, field: &Operand, comparison: Comparison, literal: &Operand) -> Option<Clause> {
+        let Operand::Literal(literal) = literal else {
+            return None;
+        };
+        let (field, predicate) = match field {
+            Operand::Length(of) => (&**of, Predicate::Length(comparison, literal.clone())),
+            _ => (field, Predicate::Compare(comparison, literal.clone())),
+        };
+        Some(Clause::test(self.path(field)?, predicate))
+    }
+
+    fn compare(self, left: &Operand, comparison: Comparison, right: &Operand) -> Option<Clause> {
+        let side = |operand: &Operand| match operand {
+            Operand::Literal(literal) => Some(Side::Literal(literal.clone())),
+            Operand::Value(query) if query.absolute => self.plain(query).map(Side::RootValue),
+            Operand::Value(query) => self.plain(query).map(Side::Value),
+            Operand::Count(query) => self.plain(self.reachable(query)?).map(Side::Count),
+            Operand::Length(_) => None,
+        };
+        match [side(left)?, side(right)?] {
+            // It would be worked out again for each value that the filter tries.
+            [Side::RootValue(_), Side::RootValue(_)] if self.in_filter => None,
+            sides => Some(Clause::Compare(comparison, Box::new(sides))),
         }
     }
 
     fn exists(mut self, mut segments: &[Segment]) -> Option<Clause> {
+        let (path, filter) = self.steps(&mut segments)?;
+        let Some(filter) = filter else {
+            return Some(Clause::test(path, Predicate::Exists));
+        };
+        self.in_filter = true;
+        let mut clauses = vec![self.clause(filter)?];
+        if !segments.is_empty() {
+            clauses.push(self.exists(segments)?);
+        }
+        Some(Clause::some(path, Clause::all(clauses)))
+    }
+
+    /// The steps of a query without filters.
+    fn plain(mut self, query: &Query) -> Option<Vec<Step>> {
+        let (path, filter) = self.steps(&mut &query.segments[..])?;
+        filter.is_none().then_some(path)
+    }
+
+    /// Takes segments up to the first filter, and gives the steps to what that filter tries.
+    fn steps<'a>(
+        &mut self,
+        segments: &mut &'a [Segment],
+    ) -> Option<(Vec<Step>, Option<&'a Expression>)> {
         let mut path = Vec::new();
         while let Some(segment) = segments.split_off_first() {
             if segment.descends {
                 if std::mem::replace(&mut self.descended, true) {
                     return None;
                 }
-                path.push(Step::Spread(Spread::Descendants));
+                path.push(Step::Descendants);
             }
             path.push(match &segment.selectors[..] {
                 [Selector::Name(name)] => Step::Member(name.clone()),
                 [Selector::Index(position)] => Step::Element(*position),
-                [Selector::Wildcard | Selector::Filter(_)] => Step::Spread(Spread::Children),
+                [Selector::Wildcard | Selector::Filter(_)] => Step::Children,
                 _ => return None,
             });
             if let [Selector::Filter(filter)] = &segment.selectors[..] {
-                self.in_filter = true;
-                let mut clauses = vec![self.clause(filter)?];
-                if !segments.is_empty() {
-                    clauses.push(self.exists(segments)?);
-                }
-                return Some(Clause::some(path, Clause::all(clauses)));
+                return Some((path, Some(filter)));
             }
         }
-        Some(Clause::test(path, Predicate::Exists))
+        Some((path, None))
     }
 
     fn path(self, operand: &Operand) -> Option<Vec<Step>> {

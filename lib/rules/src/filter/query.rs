@@ -59,6 +59,11 @@ impl Cursor<'_> {
         let start = self.at;
         let name = self.take_while(is_name_part);
         let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
+        if let Some(space) = name.find('\u{a0}') {
+            // The RFC lets it be part of a name, but it is always a slip in pasted text.
+            self.at = start + space;
+            return Err(self.unexpected("a name"));
+        }
         if !starts_well || matches!(self.peek(), Some('-' | ':' | '/' | '$' | '@' | '#' | '(')) {
             self.at = start;
             return Err(self.bad_name(query));

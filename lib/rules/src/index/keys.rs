@@ -11,7 +11,8 @@ use crate::{
     Json, Wildcard,
     condition::Clause,
     json::{Comparison, Kind, Number, Scalar},
-    predicate::{Predicate, address},
+    path::Step,
+    predicate::Predicate,
     wildcard::fold_case,
 };
 
@@ -98,21 +99,19 @@ pub(super) fn needs(clause: &Clause, from: Slot, paths: &mut Paths) -> Vec<Need>
             }
         }
         Clause::Meta(part) => needs(part, META, paths),
-        Clause::Not(_) | Clause::Filter(_) => Vec::new(),
+        Clause::Not(_) | Clause::Compare(..) | Clause::Filter(_) => Vec::new(),
     }
 }
 
 /// Joins the bounds that several comparisons put on the same single value.
 fn needs_of_all(parts: &[Clause], from: Slot, paths: &mut Paths) -> Vec<Need> {
-    use crate::path::Step;
-    let is_single = |path: &[Step]| !path.iter().any(|step| matches!(step, Step::Spread(_)));
     let mut all = Vec::new();
     let mut ranges = HashMap::<_, [u128; 2]>::default();
     for part in parts {
         let needs = needs(part, from, paths);
         if let (Clause::Test(path, _), [need]) = (part, &needs[..])
             && let [(slot, Key::Between(scale, bounds))] = &need[..]
-            && is_single(path)
+            && path.iter().all(Step::is_single)
         {
             let [low, high] = ranges.entry((*slot, *scale)).or_insert(**bounds);
             (*low, *high) = (bounds[0].max(*low), bounds[1].min(*high));
@@ -208,11 +207,11 @@ fn beyond(scale: Scale, comparison: Comparison, place: u128) -> Key {
 
 impl View {
     /// The hash that a key with this view must have to admit `json`.
-    #[inline]
+    #[inline(always)]
     pub fn hash_of(self, json: Json) -> Option<u64> {
         match self {
             Self::Presence => Some(0),
-            Self::Scalar => Some(json.value().fingerprint()),
+            Self::Scalar => Some(json.fingerprint()),
             Self::Text {
                 part,
                 folded: false,
@@ -235,12 +234,13 @@ impl Part {
 }
 
 impl Scale {
+    #[inline(always)]
     pub fn place_of(self, json: Json) -> Option<u128> {
         match self {
             Self::Number if json.kind() != Kind::Number => None,
             Self::Number => Some(number_place(Number::parse(json.raw()).nearest)),
             Self::Text => json.as_str().map(text_place),
-            Self::Address => address(json).map(address_place),
+            Self::Address => json.as_str()?.parse().ok().map(address_place),
         }
     }
 }

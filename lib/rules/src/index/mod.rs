@@ -3,11 +3,13 @@
 //! An event fills the [`slots`], the [`sieve`] turns those into candidates, and the [`program`]
 //! evaluates each candidate.
 
+mod check;
 mod intervals;
 mod keys;
 mod program;
 mod sieve;
 mod slots;
+mod variety;
 
 use std::sync::Arc;
 
@@ -146,7 +148,7 @@ impl<T> Layer<T> {
         let (conditions, values): (Vec<_>, Vec<_>) = rules.into_iter().unzip();
         let (mut paths, mut program) = (Paths::new(), Program::default());
         let compile = |(place, Condition(clause)): (u32, &Condition)| {
-            let address = program.add(place, clause, VALUE, &mut paths);
+            let address = program.add(place, clause, &mut paths);
             (address, keys::needs(clause, VALUE, &mut paths))
         };
         let compiled: Vec<_> = (0..).zip(&conditions).map(compile).collect();

@@ -1,16 +1,13 @@
-//! Conditions as short runs of checks in one array. Trying a rule among 100,000 then touches a
-//! cache line or two, where a tree would follow a pointer for each node.
+//! Conditions as short runs of instructions in one array. Trying a rule among 100,000 then touches
+//! a cache line or two, where a tree would follow a pointer for each node.
 
-use std::sync::Arc;
-
-use super::slots::{Filled, META, Paths, Slot};
+use super::{
+    check::Check,
+    slots::{Filled, MANY_VALUES, META, Paths, Slot, VALUE},
+};
 use crate::{
-    Json,
-    condition::Clause,
-    filter::Expression,
-    json::{Comparison, Kind, Number, Scalar},
-    predicate::Predicate,
-    regex::is_line_starting,
+    condition::{Clause, Side},
+    json::{Comparison, Value},
 };
 
 /// The place of an instruction, or one of the two outcomes.
@@ -24,31 +21,22 @@ pub(super) struct Program(Vec<Instruction>);
 
 #[repr(align(32))]
 struct Instruction {
-    check: Check,
+    question: Question,
     slot: Slot,
     on_pass: Address,
     on_fail: Address,
     rule: u32,
 }
 
-/// What some value of the slot must pass. The commonest predicates are held in place.
-enum Check {
-    Text(Short),
-    LineStart(Short),
-    Number(Comparison, f64),
-    Kind(Kind),
-    Other(Arc<Predicate>),
-    /// The instructions at this address accept what was found from the value.
-    Within(Address),
-    Filter(Arc<Expression>),
-    /// Passes without any value.
-    Always,
-}
+const _: () = assert!(size_of::<Instruction>() == 32);
 
-#[derive(Clone, Copy)]
-struct Short {
-    length: u8,
-    bytes: [u8; 14],
+enum Question {
+    /// Does some value of the slot pass?
+    Check(Check),
+    /// Do the instructions at this address accept what was found from some value of the slot?
+    Within(Address),
+    Compare(Box<(Comparison, [Side<Slot>; 2])>),
+    Always,
 }
 
 /// Writes one rule's instructions, last first, so that each knows where to go on to.
@@ -58,16 +46,23 @@ struct Writer<'a> {
     rule: u32,
 }
 
+/// The slots that `$` and `@` stand for.
+#[derive(Clone, Copy)]
+struct Scope {
+    root: Slot,
+    current: Slot,
+}
+
 impl Program {
     /// Adds a rule's condition, and gives the address where it starts.
-    pub fn add(&mut self, rule: u32, clause: &Clause, start: Slot, paths: &mut Paths) -> Address {
+    pub fn add(&mut self, rule: u32, clause: &Clause, paths: &mut Paths) -> Address {
         let mut writer = Writer {
             program: self,
             paths,
             rule,
         };
-        match writer.write(clause, start, ACCEPT, REJECT) {
-            ACCEPT => writer.push(Check::Always, start, ACCEPT, REJECT),
+        match writer.write(clause, Scope::of(VALUE), ACCEPT, REJECT) {
+            ACCEPT => writer.push(Question::Always, VALUE, ACCEPT, REJECT),
             address => address,
         }
     }
@@ -82,15 +77,16 @@ impl Program {
         self.0[address as usize].rule
     }
 
+    #[inline(always)]
     pub fn accepts(&self, mut address: Address, filled: &Filled, within: Option<u32>) -> bool {
         while let Some(instruction) = self.0.get(address as usize) {
-            let mut places = filled.places(instruction.slot, within).iter();
-            let passed = match &instruction.check {
-                Check::Always => true,
-                Check::Within(inner) => {
-                    places.any(|&place| self.accepts(*inner, filled, Some(place)))
-                }
-                check => places.any(|&place| check.passes(filled.json(place))),
+            let passed = match (
+                &instruction.question,
+                filled.places(instruction.slot, within),
+            ) {
+                (Question::Check(check), &[only]) => check.passes(filled.json(only)),
+                (Question::Check(_), []) => false,
+                (_, places) => self.answer(instruction, places, filled, within),
             };
             address = if passed {
                 instruction.on_pass
@@ -100,108 +96,145 @@ impl Program {
         }
         address == ACCEPT
     }
+
+    #[inline(never)]
+    fn answer(
+        &self,
+        instruction: &Instruction,
+        places: &[u32],
+        filled: &Filled,
+        within: Option<u32>,
+    ) -> bool {
+        let passes = |place| match &instruction.question {
+            Question::Check(check) => check.passes(filled.json(place)),
+            Question::Within(inner) => self.accepts(*inner, filled, Some(place)),
+            Question::Compare(..) | Question::Always => true,
+        };
+        match &instruction.question {
+            Question::Always => true,
+            Question::Compare(compared) => {
+                let (comparison, [left, right]) = &**compared;
+                comparison.holds(read(left, filled, within), read(right, filled, within))
+            }
+            // Many rules that each search a long array for their own value would be quadratic.
+            _ if within.is_none()
+                && places.len() > MANY_VALUES
+                && let Some((slot, fingerprint)) = self.required_value(instruction)
+                && let Some(hits) = filled.holding(slot, fingerprint) =>
+            {
+                let around = |hit| places[places.partition_point(|&place| place <= hit) - 1];
+                let mut last = None;
+                hits.map(around)
+                    .any(|place| last.replace(place) != Some(place) && passes(place))
+            }
+            _ => places.iter().any(|&place| passes(place)),
+        }
+    }
+
+    /// A slot, and the fingerprint of a value that it must hold for the instruction to pass.
+    fn required_value(&self, instruction: &Instruction) -> Option<(Slot, u64)> {
+        let mut address = match &instruction.question {
+            Question::Check(check) => return Some((instruction.slot, check.only_value()?)),
+            Question::Within(inner) => *inner,
+            Question::Compare(..) | Question::Always => return None,
+        };
+        loop {
+            let inner = self
+                .0
+                .get(address as usize)
+                .filter(|inner| inner.on_fail == REJECT)?;
+            if let Some(required) = self.required_value(inner) {
+                return Some(required);
+            }
+            address = inner.on_pass;
+        }
+    }
+}
+
+fn read<'a>(side: &'a Side<Slot>, filled: &Filled<'a>, within: Option<u32>) -> Value<'a> {
+    let only = |places: &[u32]| match *places {
+        [only] => filled.json(only).value(),
+        _ => Value::Nothing,
+    };
+    match *side {
+        Side::Literal(ref scalar) => scalar.value(),
+        Side::Value(slot) => only(filled.places(slot, within)),
+        Side::RootValue(slot) => only(filled.places(slot, None)),
+        Side::Count(slot) => Value::count(filled.places(slot, within).len() as u64),
+    }
+}
+
+impl Scope {
+    fn of(root: Slot) -> Self {
+        Self {
+            root,
+            current: root,
+        }
+    }
 }
 
 impl Writer<'_> {
     fn write(
         &mut self,
         clause: &Clause,
-        from: Slot,
+        scope: Scope,
         on_pass: Address,
         on_fail: Address,
     ) -> Address {
-        let (check, slot) = match clause {
+        let (question, slot) = match clause {
             Clause::All(parts) => {
-                let write = |next, part| self.write(part, from, next, on_fail);
+                let write = |next, part| self.write(part, scope, next, on_fail);
                 return parts.iter().rfold(on_pass, write);
             }
             Clause::Any(parts) => {
-                let write = |next, part| self.write(part, from, on_pass, next);
+                let write = |next, part| self.write(part, scope, on_pass, next);
                 return parts.iter().rfold(on_fail, write);
             }
-            Clause::Not(part) => return self.write(part, from, on_fail, on_pass),
-            Clause::Meta(part) => return self.write(part, META, on_pass, on_fail),
-            Clause::Test(path, predicate) => (Check::of(predicate), self.paths.slot(from, path)),
+            Clause::Not(part) => return self.write(part, scope, on_fail, on_pass),
+            Clause::Meta(part) => return self.write(part, Scope::of(META), on_pass, on_fail),
+            Clause::Test(path, predicate) => (
+                Question::Check(Check::of(predicate)),
+                self.paths.slot(scope.current, path),
+            ),
             Clause::Some(path, part) => {
-                let slot = self.paths.slot(from, path);
-                (Check::Within(self.write(part, slot, ACCEPT, REJECT)), slot)
+                let current = self.paths.slot(scope.current, path);
+                let inner = self.write(part, Scope { current, ..scope }, ACCEPT, REJECT);
+                (Question::Within(inner), current)
             }
-            Clause::Filter(expression) => (Check::Filter(expression.clone()), from),
+            Clause::Compare(comparison, sides) => {
+                let sides = sides.each_ref().map(|side| match side {
+                    Side::Literal(scalar) => Side::Literal(scalar.clone()),
+                    Side::Value(path) => Side::Value(self.paths.slot(scope.current, path)),
+                    Side::RootValue(path) => Side::RootValue(self.paths.slot(scope.root, path)),
+                    Side::Count(path) => Side::Count(self.paths.slot(scope.current, path)),
+                });
+                (
+                    Question::Compare(Box::new((*comparison, sides))),
+                    scope.current,
+                )
+            }
+            Clause::Filter(expression) => (
+                Question::Check(Check::Filter(expression.clone())),
+                scope.root,
+            ),
         };
-        self.push(check, slot, on_pass, on_fail)
+        self.push(question, slot, on_pass, on_fail)
     }
 
-    fn push(&mut self, check: Check, slot: Slot, on_pass: Address, on_fail: Address) -> Address {
+    fn push(
+        &mut self,
+        question: Question,
+        slot: Slot,
+        on_pass: Address,
+        on_fail: Address,
+    ) -> Address {
         self.program.0.push(Instruction {
-            check,
+            question,
             slot,
             on_pass,
             on_fail,
             rule: self.rule,
         });
         (self.program.len() - 1) as Address
-    }
-}
-
-impl Check {
-    fn of(predicate: &Arc<Predicate>) -> Self {
-        let in_place = match **predicate {
-            Predicate::Compare(
-                comparison,
-                Scalar::Number {
-                    nearest,
-                    long: None,
-                },
-            ) => Some(Self::Number(comparison, nearest)),
-            Predicate::Compare(Comparison::Equal, ref scalar) => match scalar {
-                Scalar::Text(text) => Short::new(text).map(Self::Text),
-                Scalar::Null => Some(Self::Kind(Kind::Null)),
-                Scalar::Bool(true) => Some(Self::Kind(Kind::True)),
-                Scalar::Bool(false) => Some(Self::Kind(Kind::False)),
-                Scalar::Number { .. } => None,
-            },
-            Predicate::Regex(ref regex) => regex
-                .line_start
-                .as_deref()
-                .and_then(Short::new)
-                .map(Self::LineStart),
-            _ => None,
-        };
-        in_place.unwrap_or_else(|| Self::Other(predicate.clone()))
-    }
-
-    #[inline(always)]
-    fn passes(&self, json: Json) -> bool {
-        let text = || json.as_str().map(str::as_bytes);
-        match self {
-            Self::Text(short) => text() == Some(short.bytes()),
-            Self::LineStart(short) => {
-                text().is_some_and(|text| is_line_starting(text, short.bytes()))
-            }
-            Self::Number(comparison, number) => {
-                json.kind() == Kind::Number
-                    && comparison.accepts(Number::parse(json.raw()).compare(Number::short(*number)))
-            }
-            Self::Kind(kind) => json.kind() == *kind,
-            Self::Other(predicate) => predicate.holds(json),
-            Self::Filter(expression) => expression.holds(json),
-            Self::Within(_) | Self::Always => true,
-        }
-    }
-}
-
-impl Short {
-    fn new(text: &str) -> Option<Self> {
-        let mut bytes = [0; _];
-        bytes
-            .get_mut(..text.len())?
-            .copy_from_slice(text.as_bytes());
-        let length = text.len() as u8;
-        Some(Self { length, bytes })
-    }
-
-    #[inline]
-    fn bytes(&self) -> &[u8] {
-        &self.bytes[..usize::from(self.length)]
     }
 }

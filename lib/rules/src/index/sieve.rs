@@ -3,17 +3,17 @@
 //! Each rule is filed under the need that the fewest events are expected to meet. Where many rules
 //! share a key, a further sieve behind that key files them by another of their needs.
 
-use std::{hash::BuildHasher, mem::discriminant};
+use std::{hash::BuildHasher, ops::Range};
 
 use aho_corasick::AhoCorasick;
 use foldhash::{HashMap, HashSet, fast::FixedState};
-use hashbrown::HashTable;
 
 use super::{
     intervals::Intervals,
     keys::{Key, Need, Scale, View},
     program::Address,
     slots::{Filled, Slot},
+    variety::Variety,
 };
 use crate::Json;
 
@@ -36,9 +36,11 @@ type Entry = u32;
 struct Sieve {
     /// The rules with no need left to file them by.
     unfiled: Vec<Address>,
-    probes: HashMap<Slot, Vec<Probe>>,
-    /// The entries of all hashed keys, each with its [`tag`].
-    hashed: HashTable<(u32, Entry)>,
+    /// In the order of their slots.
+    probes: Vec<(Slot, Vec<Probe>)>,
+    /// For the [`tag`] of each hashed key, its range of `entries`.
+    hashed: HashMap<u32, Range<u32>>,
+    entries: Vec<Entry>,
 }
 
 /// One way to look a slot's value up.
@@ -74,6 +76,20 @@ impl<'a> Filing<'a> {
             copies: 1,
         }
     }
+
+    /// The place of the need that the fewest events should meet.
+    fn rarest_need(&self, variety: &Variety) -> Option<usize> {
+        let affordable = |need: &Need| {
+            self.copies == 1 || self.copies * need.len() <= MAX_COPIES.max(self.copies)
+        };
+        let needs = self
+            .needs
+            .iter()
+            .enumerate()
+            .filter(|(_, need)| affordable(need));
+        let chances = needs.map(|(place, need)| (place, variety.chance(need)));
+        Some(chances.min_by(|a, b| a.1.total_cmp(&b.1))?.0)
+    }
 }
 
 impl Sieves {
@@ -103,11 +119,11 @@ impl Sieves {
     fn add(&mut self, rules: Vec<Filing>, level: usize) -> Entry {
         let place = self.sieves.len();
         self.sieves.push(Sieve::default());
-        let variety = Variety::of(&rules);
+        let variety = Variety::of(rules.iter().flat_map(|rule| &rule.needs).copied());
         let mut unfiled = Vec::new();
         let mut filed = HashMap::<_, Vec<_>>::default();
         for mut rule in rules {
-            let Some(best) = variety.rarest(&rule).filter(|_| level <= MAX_LEVELS) else {
+            let Some(best) = rule.rarest_need(&variety).filter(|_| level <= MAX_LEVELS) else {
                 unfiled.push(rule.address);
                 continue;
             };
@@ -132,7 +148,7 @@ impl Sieves {
 
 impl Sieve {
     fn new(mut unfiled: Vec<Address>, entries: &[(&(Slot, Key), Entry)]) -> Self {
-        let mut hashed = HashTable::with_capacity(entries.len());
+        let mut tagged = Vec::new();
         let mut views = HashSet::default();
         let mut texts = HashMap::<_, (Vec<_>, Vec<_>)>::default();
         let mut ranges = HashMap::<_, Vec<_>>::default();
@@ -140,8 +156,7 @@ impl Sieve {
             match key {
                 &Key::Hashed(view, hash) => {
                     views.insert((slot, view));
-                    let tag = tag(slot, hash);
-                    hashed.insert_unique(spread(tag), (tag, entry), |&(tag, _)| spread(tag));
+                    tagged.push((tag(slot, hash), entry));
                 }
                 Key::Inside(text) => texts.entry(slot).or_default().extend([(text, entry)]),
                 Key::Between(scale, bounds) => {
@@ -166,31 +181,39 @@ impl Sieve {
                 Err(_) => unfiled.extend(entries),
             }
         }
+        let mut probes = Vec::from_iter(probes);
+        probes.sort_unstable_by_key(|&(slot, _)| slot);
+        tagged.sort_unstable();
+        let mut hashed = HashMap::default();
+        for (place, &(tag, _)) in (0..).zip(&tagged) {
+            hashed.entry(tag).or_insert(place..place).end += 1;
+        }
         Self {
             unfiled,
             probes,
             hashed,
+            entries: tagged.into_iter().map(|(_, entry)| entry).collect(),
         }
     }
 
     fn sift(&self, filled: &Filled, found: &mut impl FnMut(Entry)) {
         self.unfiled.iter().copied().for_each(&mut *found);
-        let mut probe_slot = |slot: Slot, probes: &[Probe]| {
-            for &place in filled.places(slot, None) {
-                let json = filled.json(place);
-                probes
-                    .iter()
-                    .for_each(|probe| self.probe(probe, slot, json, found));
-            }
-        };
-        // Whichever is shorter: the slots that rules ask about, or those that the event has.
-        if self.probes.len() <= filled.slots().len() {
-            self.probes
-                .iter()
-                .for_each(|(&slot, probes)| probe_slot(slot, probes));
-        } else {
-            for &slot in filled.slots() {
-                probe_slot(slot, self.probes.get(&slot).map_or(&[], Vec::as_slice));
+        // Follows whichever is fewer: the slots that rules ask about, or those that the event has.
+        let sparse = filled.slots().len() < self.probes.len();
+        for turn in 0..self.probes.len().min(filled.slots().len()) {
+            let asked = match sparse {
+                true => self
+                    .probes
+                    .binary_search_by_key(&filled.slots()[turn], |&(slot, _)| slot),
+                false => Ok(turn),
+            };
+            let Ok((slot, probes)) = asked.map(|place| &self.probes[place]) else {
+                continue;
+            };
+            for &place in filled.places(*slot, None) {
+                for probe in probes {
+                    self.probe(probe, *slot, filled.json(place), found);
+                }
             }
         }
     }
@@ -199,14 +222,14 @@ impl Sieve {
     fn probe(&self, probe: &Probe, slot: Slot, json: Json, found: &mut impl FnMut(Entry)) {
         match probe {
             Probe::Hashed(view) => {
-                let Some(tag) = view.hash_of(json).map(|hash| tag(slot, hash)) else {
-                    return;
-                };
-                let tagged = self
-                    .hashed
-                    .iter_hash(spread(tag))
-                    .filter(|entry| entry.0 == tag);
-                tagged.for_each(|&(_, entry)| found(entry));
+                if let Some(hash) = view.hash_of(json)
+                    && let Some(&Range { start, end }) = self.hashed.get(&tag(slot, hash))
+                {
+                    self.entries[start as usize..end as usize]
+                        .iter()
+                        .copied()
+                        .for_each(found);
+                }
             }
             Probe::Inside(searcher, entries) => {
                 let hits = searcher.find_overlapping_iter(json.as_str().unwrap_or_default());
@@ -225,11 +248,6 @@ impl Sieve {
 #[inline]
 fn tag(slot: Slot, hash: u64) -> u32 {
     FixedState::default().hash_one((slot, hash)) as u32
-}
-
-#[inline]
-fn spread(tag: u32) -> u64 {
-    u64::from(tag) << 32 | u64::from(tag)
 }
 
 impl Candidates {
@@ -252,63 +270,5 @@ impl Candidates {
                 false => self.sieves.push(entry),
             }
         }
-    }
-}
-
-/// How many different keys of each sort the rules use for each slot. With no sample of events, it
-/// is the best sign of how many values a field takes, and so of how rare each is.
-struct Variety(HashMap<Sort, usize>);
-
-#[derive(PartialEq, Eq, Hash)]
-struct Sort(
-    Slot,
-    std::mem::Discriminant<Key>,
-    Option<std::mem::Discriminant<super::keys::Part>>,
-);
-
-impl Variety {
-    fn of(rules: &[Filing]) -> Self {
-        let keys = rules.iter().flat_map(|rule| &rule.needs).copied().flatten();
-        let mut counts = HashMap::default();
-        for key in keys.collect::<HashSet<_>>() {
-            *counts.entry(Self::sort(key)).or_default() += 1;
-        }
-        Self(counts)
-    }
-
-    /// The place of the rule's need that the fewest events should meet.
-    fn rarest(&self, rule: &Filing) -> Option<usize> {
-        let affordable = |need: &Need| {
-            rule.copies == 1 || need.len() == 1 || rule.copies * need.len() <= MAX_COPIES
-        };
-        let needs = rule
-            .needs
-            .iter()
-            .enumerate()
-            .filter(|(_, need)| affordable(need));
-        let chances =
-            needs.map(|(place, need)| (place, need.iter().map(|key| self.chance(key)).sum()));
-        Some(chances.min_by(|a, b| f64::total_cmp(&a.1, &b.1))?.0)
-    }
-
-    fn chance(&self, key: &(Slot, Key)) -> f64 {
-        let one_of_its_sort = || 1.0 / (self.0[&Self::sort(key)] + 1) as f64;
-        match &key.1 {
-            Key::Hashed(View::Presence, _) => 1.0,
-            Key::Hashed(..) => one_of_its_sort(),
-            Key::Inside(_) => one_of_its_sort() * 1.5,
-            // Ranges come late: a crowd under a hashed key can still be sifted by range, whereas
-            // ranges that overlap form no crowd to sift.
-            Key::Between(_, bounds) if bounds[0] > 0 && bounds[1] < u128::MAX => 0.6,
-            Key::Between(..) => 0.8,
-        }
-    }
-
-    fn sort((slot, key): &(Slot, Key)) -> Sort {
-        let part = match key {
-            Key::Hashed(View::Text { part, .. }, _) => Some(discriminant(part)),
-            _ => None,
-        };
-        Sort(*slot, discriminant(key), part)
     }
 }

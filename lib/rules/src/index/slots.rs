@@ -2,11 +2,14 @@
 //!
 //! The walk follows the event and looks its names up, so its cost does not grow with the slots.
 
+use std::cell::{Cell, OnceCell};
+
 use foldhash::HashMap;
 
 use crate::{
     Json,
-    path::{Spread, Step},
+    json::{Kind, Short},
+    path::Step,
 };
 
 pub(super) type Slot = u32;
@@ -15,18 +18,30 @@ pub(super) const VALUE: Slot = 0;
 pub(super) const META: Slot = 1;
 
 /// A slot keeps room for this many values from one event to the next.
-const KEPT_VALUES: usize = 256;
+const KEPT_VALUES: usize = 1024;
+/// A slot with more values than this may be worth sorting.
+pub(super) const MANY_VALUES: usize = 32;
+/// Sorting costs about as much as this many searches.
+const SEARCHES_BEFORE_SORTING: u32 = 16;
 
 /// The paths as a tree, with a branch for each slot.
 pub(super) struct Paths(Vec<Branch>);
 
+/// The steps that lead on from a slot.
 #[derive(Default)]
 struct Branch {
-    /// The [`name_bit`] of every name in `members`, which spares most other names the look-up.
-    name_bits: u64,
-    members: HashMap<Box<str>, Slot>,
-    elements: HashMap<i64, Slot>,
-    spreads: Vec<(Spread, Slot)>,
+    is_followed: bool,
+    short_names: HashMap<Short, Member>,
+    long_names: HashMap<Box<str>, Member>,
+    elements: HashMap<i64, Option<Slot>>,
+    children: Option<Slot>,
+    descendants: Option<Slot>,
+}
+
+#[derive(Default)]
+struct Member {
+    whole: Option<Slot>,
+    flattened: Option<Slot>,
 }
 
 /// The buffers of a walk, reused from one event to the next.
@@ -50,8 +65,11 @@ struct Find {
 pub(super) struct Filled<'a> {
     slots: &'a Slots,
     /// By [`VALUE`] and [`META`].
-    pub roots: [Option<Json<'a>>; 2],
+    roots: [Option<Json<'a>>; 2],
     first_meta_place: u32,
+    searches: Cell<u32>,
+    /// The slot, fingerprint and place of each value in the slots with many, in that order.
+    sorted: OnceCell<Vec<(Slot, u64, u32)>>,
 }
 
 /// A walk that took every member as written met the same name twice in one object.
@@ -66,7 +84,7 @@ impl Paths {
     pub fn slot(&mut self, start: Slot, steps: &[Step]) -> Slot {
         steps.iter().fold(start, |parent, step| {
             let new = self.0.len() as Slot;
-            let slot = self.0[parent as usize].follow(step, new);
+            let slot = *self.0[parent as usize].follow(step).get_or_insert(new);
             if slot == new {
                 self.0.push(Branch::default());
             }
@@ -86,6 +104,8 @@ impl Paths {
             slots,
             roots,
             first_meta_place: first_meta_place.unwrap_or_default(),
+            searches: Cell::new(0),
+            sorted: OnceCell::new(),
         }
     }
 
@@ -110,7 +130,7 @@ impl Paths {
     ) -> Result<(), RepeatedName> {
         let place = slots.push(slot, json);
         let branch = &self.0[slot as usize];
-        if branch.name_bits != 0 || !branch.elements.is_empty() || !branch.spreads.is_empty() {
+        if branch.is_followed {
             self.visit_beneath::<WARY>(slots, branch, place, json)?;
             slots.finds[place as usize].end = slots.finds.len() as u32;
         }
@@ -124,74 +144,100 @@ impl Paths {
         place: u32,
         json: Json,
     ) -> Result<(), RepeatedName> {
-        if branch.name_bits != 0 {
-            let mut visit_member = |(name, value): (&str, Json)| match branch.member(name) {
-                Some(slot) if slots.places[slot as usize].last() > Some(&place) => {
-                    Err(RepeatedName)
-                }
-                Some(slot) => self.visit::<WARY>(slots, slot, value),
-                None => Ok(()),
-            };
-            match WARY {
-                true => json.members().try_for_each(&mut visit_member)?,
-                false => json.written_members().try_for_each(&mut visit_member)?,
+        if WARY && json.kind() == Kind::Object {
+            for value in json.children() {
+                self.visit_member::<WARY>(slots, branch, place, value)?;
+            }
+        } else if !(branch.short_names.is_empty() && branch.long_names.is_empty()) {
+            for value in json.written_values() {
+                self.visit_member::<WARY>(slots, branch, place, value)?;
             }
         }
         if !branch.elements.is_empty() {
             let length = json.elements().count() as i64;
             for (position, element) in (0..).zip(json.elements()) {
                 for position in [position, position - length] {
-                    if let Some(&slot) = branch.elements.get(&position) {
+                    if let Some(&Some(slot)) = branch.elements.get(&position) {
                         self.visit::<WARY>(slots, slot, element)?;
                     }
                 }
             }
         }
-        for &(spread, slot) in &branch.spreads {
-            let visit = |value| self.visit::<WARY>(slots, slot, value);
-            match spread {
-                Spread::Children => json.children().try_for_each(visit)?,
-                Spread::Descendants => json.descendants().try_for_each(visit)?,
-                Spread::Flattened => json.flattened().try_for_each(visit)?,
+        if let Some(slot) = branch.children {
+            json.children()
+                .try_for_each(|child| self.visit::<WARY>(slots, slot, child))?;
+        }
+        if let Some(slot) = branch.descendants {
+            self.visit_descendants::<WARY>(slots, slot, json)?;
+        }
+        Ok(())
+    }
+
+    /// `value` is a member of the object that was found at `place`.
+    #[inline(always)]
+    fn visit_member<const WARY: bool>(
+        &self,
+        slots: &mut Slots,
+        branch: &Branch,
+        place: u32,
+        value: Json,
+    ) -> Result<(), RepeatedName> {
+        let Some(member) = branch.member(value.name()) else {
+            return Ok(());
+        };
+        if let Some(slot) = member.whole {
+            slots.check_unvisited(slot, place)?;
+            self.visit::<WARY>(slots, slot, value)?;
+        }
+        if let Some(slot) = member.flattened {
+            slots.check_unvisited(slot, place)?;
+            for element in value.flattened() {
+                self.visit::<WARY>(slots, slot, element)?;
             }
         }
         Ok(())
     }
+
+    /// Its large iterator would slow every other visit down.
+    #[inline(never)]
+    fn visit_descendants<const WARY: bool>(
+        &self,
+        slots: &mut Slots,
+        slot: Slot,
+        json: Json,
+    ) -> Result<(), RepeatedName> {
+        json.descendants()
+            .try_for_each(|value| self.visit::<WARY>(slots, slot, value))
+    }
 }
 
 impl Branch {
-    /// The slot that `step` leads to. If there is none yet, it becomes `new`.
-    fn follow(&mut self, step: &Step, new: Slot) -> Slot {
+    /// The slot that `step` leads to, for the caller to fill in if there is none.
+    fn follow(&mut self, step: &Step) -> &mut Option<Slot> {
+        self.is_followed = true;
         match step {
-            Step::Member(name) => self.member(name).unwrap_or_else(|| {
-                self.name_bits |= name_bit(name);
-                self.members.insert(name.clone(), new);
-                new
-            }),
-            Step::Element(position) => *self.elements.entry(*position).or_insert(new),
-            Step::Spread(spread) => match self.spreads.iter().find(|known| known.0 == *spread) {
-                Some(&(_, slot)) => slot,
-                None => {
-                    self.spreads.push((*spread, new));
-                    new
-                }
-            },
+            Step::Member(name) => &mut self.member_mut(name).whole,
+            Step::Flattened(name) => &mut self.member_mut(name).flattened,
+            Step::Element(position) => self.elements.entry(*position).or_default(),
+            Step::Children => &mut self.children,
+            Step::Descendants => &mut self.descendants,
         }
     }
 
-    #[inline]
-    fn member(&self, name: &str) -> Option<Slot> {
-        if self.name_bits & name_bit(name) == 0 {
-            return None;
+    fn member_mut(&mut self, name: &str) -> &mut Member {
+        match Short::of(name) {
+            Some(short) => self.short_names.entry(short).or_default(),
+            None => self.long_names.entry(name.into()).or_default(),
         }
-        self.members.get(name).copied()
     }
-}
 
-#[inline]
-fn name_bit(name: &str) -> u64 {
-    let first = name.bytes().next().unwrap_or_default();
-    1 << ((usize::from(first) * 5 + name.len()) % 64)
+    #[inline(always)]
+    fn member(&self, name: Json) -> Option<&Member> {
+        match name.as_short() {
+            Some(short) => self.short_names.get(&short),
+            None => self.long_names.get(name.as_str()?),
+        }
+    }
 }
 
 impl Slots {
@@ -204,7 +250,15 @@ impl Slots {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn check_unvisited(&self, slot: Slot, since: u32) -> Result<(), RepeatedName> {
+        match self.places[slot as usize].last() {
+            Some(&last) if last > since => Err(RepeatedName),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
     fn push(&mut self, slot: Slot, json: Json) -> u32 {
         let place = self.finds.len() as u32;
         self.finds.push(Find {
@@ -227,7 +281,7 @@ impl<'a> Filled<'a> {
     }
 
     /// The places of a slot's values: all, or those that were found from the place `within`.
-    #[inline]
+    #[inline(always)]
     pub fn places(&self, slot: Slot, within: Option<u32>) -> &'a [u32] {
         let places = &self.slots.places[slot as usize][..];
         let Some(start) = within else {
@@ -238,7 +292,31 @@ impl<'a> Filled<'a> {
         &places[..places.iter().take_while(|&&place| place < end).count()]
     }
 
-    #[inline]
+    /// The places of a slot's values that have this fingerprint. `None` when it is quicker to try
+    /// them all, because they are few or seldom asked for.
+    pub fn holding(&self, slot: Slot, fingerprint: u64) -> Option<impl Iterator<Item = u32>> {
+        let has_many = |slot: &Slot| self.places(*slot, None).len() > MANY_VALUES;
+        self.searches.update(|searches| searches.saturating_add(1));
+        if self.searches.get() <= SEARCHES_BEFORE_SORTING || !has_many(&slot) {
+            return None;
+        }
+        let sorted = self.sorted.get_or_init(|| {
+            let mut all = Vec::new();
+            for slot in self.slots().iter().copied().filter(has_many) {
+                let places = self.places(slot, None).iter();
+                all.extend(places.map(|&place| (slot, self.json(place).fingerprint(), place)));
+            }
+            all.sort_unstable();
+            all
+        });
+        let from = &sorted[sorted.partition_point(|&value| value < (slot, fingerprint, 0))..];
+        let equal = from
+            .iter()
+            .take_while(move |value| (value.0, value.1) == (slot, fingerprint));
+        Some(equal.map(|&(.., place)| place))
+    }
+
+    #[inline(always)]
     pub fn json(&self, place: u32) -> Json<'a> {
         let root = self.roots[usize::from(place >= self.first_meta_place)];
         let root = root.expect("a place lies in a document that was walked");

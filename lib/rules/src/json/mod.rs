@@ -3,6 +3,7 @@
 mod escape;
 mod number;
 mod scan;
+mod short;
 mod value;
 
 use std::{cell::Cell, iter};
@@ -13,6 +14,7 @@ pub(crate) use self::{
     escape::read_escape,
     number::Number,
     scan::is_number,
+    short::{Short, StoredShort},
     value::{Comparison, Scalar, Value},
 };
 pub use scan::{InvalidJson, Scanner};
@@ -70,12 +72,12 @@ impl<'a> Json<'a> {
     }
 
     /// The text of a string.
-    #[inline]
+    #[inline(always)]
     pub fn as_str(self) -> Option<&'a str> {
         let node = self.node();
         match node.kind {
             Kind::String => Some(&self.text[node.start as usize + 1..node.end as usize - 1]),
-            Kind::Escaped => self.unescaped(),
+            Kind::Escaped => self.scanned.unescaped(self.index, self.raw()),
             _ => None,
         }
     }
@@ -102,8 +104,12 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn member(self, name: &str) -> Option<Self> {
-        let named = self.written_members().filter(|(other, _)| *other == name);
-        Some(named.last()?.1)
+        let short = Short::of(name);
+        let named = self.written_values().filter(|value| match short {
+            Some(_) => value.name().as_short() == short,
+            None => value.name().as_str() == Some(name),
+        });
+        named.last()
     }
 
     /// A negative position counts from the end.
@@ -124,11 +130,15 @@ impl<'a> Json<'a> {
         self.written_members().filter(|(_, value)| value.counts())
     }
 
-    /// Every member, even one that a later member replaces.
+    /// The values of an object's members, even those that later members replace.
     #[inline]
-    pub(crate) fn written_members(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let values = self.inside(self.kind() == Kind::Object);
-        values.map(|value| (value.name().as_str().unwrap_or_default(), value))
+    pub(crate) fn written_values(self) -> impl Iterator<Item = Self> {
+        self.inside(self.kind() == Kind::Object)
+    }
+
+    fn written_members(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let named = |value: Self| (value.name().as_str().unwrap_or_default(), value);
+        self.written_values().map(named)
     }
 
     /// The elements of an array, or the values of an object.
@@ -176,7 +186,7 @@ impl<'a> Json<'a> {
 
     /// The name of the member whose value this is.
     #[inline]
-    fn name(self) -> Self {
+    pub(crate) fn name(self) -> Self {
         self.at(self.index - 1)
     }
 
@@ -215,18 +225,24 @@ impl<'a> Json<'a> {
             }
         }
     }
+}
 
+impl Scanner {
+    /// The text of the string at `index`, which is written as `raw`.
     #[cold]
-    fn unescaped(self) -> Option<&'a str> {
-        let escaped = &self.scanned.escaped;
-        let place = escaped.binary_search_by_key(&self.index, |entry| entry.0);
-        let raw = self.raw();
+    fn unescaped(&self, index: u32, raw: &str) -> Option<&str> {
+        let place = self.escaped.binary_search_by_key(&index, |entry| entry.0);
         let decode = || escape::unescape(&raw[1..raw.len() - 1]);
-        Some(escaped[place.ok()?].1.get_or_init(decode))
+        Some(self.escaped[place.ok()?].1.get_or_init(decode))
     }
 }
 
 impl Kind {
+    #[inline]
+    pub fn is_scalar(self) -> bool {
+        !matches!(self, Self::Array | Self::Object)
+    }
+
     #[inline]
     fn closer(self) -> u8 {
         if self == Self::Object { b'}' } else { b']' }

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, hash::BuildHasher};
 
 use foldhash::{HashMap, fast::FixedState};
 
-use super::{Json, Kind, Number};
+use super::{Json, Kind, Number, Short};
 
 /// A value from an event, a literal or a function.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ pub(crate) enum Comparison {
 }
 
 impl<'a> Json<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(self) -> Value<'a> {
         match self.kind() {
             Kind::Null => Value::Null,
@@ -50,6 +50,15 @@ impl<'a> Json<'a> {
             Kind::Number => Value::Number(Number::parse(self.raw())),
             Kind::String | Kind::Escaped => self.as_str().map_or(Value::Nothing, Value::Text),
             Kind::Array | Kind::Object => Value::Container(self),
+        }
+    }
+
+    /// That of its value, but quicker.
+    #[inline(always)]
+    pub(crate) fn fingerprint(self) -> u64 {
+        match self.as_short() {
+            Some(short) => FixedState::default().hash_one(short),
+            None => self.value().fingerprint(),
         }
     }
 }
@@ -73,7 +82,8 @@ impl Value<'_> {
     pub fn fingerprint(self) -> u64 {
         let hasher = FixedState::default();
         match self {
-            Self::Text(text) => hasher.hash_one(text),
+            Self::Text(text) => Short::of(text)
+                .map_or_else(|| hasher.hash_one(text), |short| hasher.hash_one(short)),
             Self::Number(number) => hasher.hash_one(number),
             Self::Bool(truth) => hasher.hash_one(2 + u8::from(truth)),
             Self::Null => hasher.hash_one(1_u8),
