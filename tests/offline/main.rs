@@ -1,0 +1,8 @@
+//! Routing without Kafka: `databus route`, and the pipeline that it shares with the router.
+
+mod compiling;
+mod rig;
+mod route;
+mod running;
+
+const PROBE: &[u8] = include_bytes!("../plugins/fixtures/probe.wasm");
