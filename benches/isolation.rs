@@ -20,7 +20,8 @@ const CONDITIONS: [&str; 3] = [
     "$.props.level >= 34 && $.props.level < 67",
     "$.props.level >= 67",
 ];
-/// How long each rate is tried for, and how long a new rig runs before it is measured.
+const WARM_UP: Duration = Duration::from_secs(3);
+/// How long each rate is tried for.
 const STEP: Duration = Duration::from_secs(5);
 
 #[derive(Parser)]
@@ -75,8 +76,9 @@ fn main() {
 fn highest_rate() -> u64 {
     let rig = Rig::new();
     let mut sustained = 0;
-    for rate in std::iter::successors(Some(5000), |rate| Some(rate * 5 / 4)) {
+    for rate in std::iter::successors(Some(10_000), |rate| Some(rate * 5 / 4)) {
         let traffic = rig.traffic(rate);
+        rig.watch(&traffic, WARM_UP);
         let delivered: f64 = rig.watch(&traffic, STEP).rates.iter().sum();
         traffic.stop();
         println!("offered {rate} events/s, delivered {delivered:.0}");
@@ -92,7 +94,7 @@ fn highest_rate() -> u64 {
 fn endure(fault: Fault, rate: u64, duration: Duration) {
     let rig = Rig::new();
     let traffic = rig.traffic(rate);
-    rig.watch(&traffic, STEP);
+    rig.watch(&traffic, WARM_UP);
     let healthy = rig.watch(&traffic, duration / 5);
 
     match fault {

@@ -7,17 +7,19 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow};
 use databus_kafka::{Cluster, Guarantee, Place, Producer, Record, TopicWriter};
 use databus_model::{Connection, Kind, PartitionId};
 use databus_store::Store;
 use tokio::runtime::Handle;
 
 use super::{Args, sample};
-use crate::route::lines::Lines;
+use crate::route::lines::{self, Lines};
 
 /// The broker keeps the last 5 MiB of a partition, so no more than this may be unrouted.
 const WINDOW: usize = 4 << 20;
+/// The broker loses a batch unless it fits beside the one before it.
+const MAX_EVENT: usize = 2 << 20;
 /// The most that Kafka adds to a value, which is when it is alone in its batch.
 const FRAMING: usize = 80;
 const BATCH_BYTES: usize = 256 << 10;
@@ -98,15 +100,24 @@ impl Feed {
             }
             return Ok(());
         };
+        let too_large = |line| {
+            let mib = MAX_EVENT >> 20;
+            anyhow!(
+                "{name}:{line}: the embedded broker takes no event over {mib} MiB: try `databus route`"
+            )
+        };
         let mut lines = Lines::new(input, name.clone(), &writer.partition.topic);
         while writer.written < limit
             && let Some(batch) = lines.next_batch()?
         {
             for (_, event) in (writer.written..limit).zip(&batch.events) {
+                if event.value.is_some_and(|value| value.len() > MAX_EVENT) {
+                    return Err(too_large(lines::number(event)));
+                }
                 writer.write(event.value)?;
             }
             if let Some(overlong) = batch.overlong {
-                bail!("{name}:{}: {overlong}", overlong.line);
+                return Err(too_large(overlong.line));
             }
         }
         Ok(())

@@ -125,6 +125,20 @@ fn a_file_many_times_the_brokers_size_loses_nothing() {
 }
 
 #[test]
+fn the_largest_events_all_arrive_and_a_larger_one_is_refused_by_its_line() {
+    let directory = with_files(&[]);
+    let line = |bytes: usize| format!("\"{}\"\n", "x".repeat(bytes - 2));
+    let largest = line(2 << 20).repeat(6);
+
+    let screen = finish(&directory, "100", &["--input", "-"], &largest);
+    let mut dev = dev(&directory, &["--listen", "127.0.0.1:0", "--input", "-"]);
+    let refusal = printed(&run(&mut dev, (line(10) + &line(3 << 20)).as_bytes()));
+
+    assert!(screen.contains("6 events read, 6 delivered"), "{screen}");
+    assert!(refusal.contains("standard input:2: "), "{refusal}");
+}
+
+#[test]
 fn without_rules_every_line_is_delivered_however_the_file_was_saved() {
     let input = "\u{feff}{\"a\":1}\r\n\r\n[2]\r\n\"\u{9b}2J\"";
 
