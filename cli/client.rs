@@ -6,7 +6,7 @@ mod documents;
 mod edit;
 mod get;
 mod names;
-mod output;
+pub mod output;
 mod replay;
 mod status;
 
@@ -64,7 +64,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
 }
 
 impl<A: clap::Args> Call<A> {
-    fn run(
+    pub fn run(
         self,
         command: impl AsyncFnOnce(A, &Api, Output) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {

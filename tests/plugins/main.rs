@@ -1,9 +1,11 @@
-//! Plugins without Kafka: the host's limits, admission, the built-ins, and `databus plugin`.
+//! The plugin host and its limits, the built-ins, and `databus plugin`.
 
 mod admission;
 mod builtins;
 mod calls;
+mod commands;
 mod misbehaviour;
+mod scale;
 
 use std::{path::Path, process::Command, sync::LazyLock};
 

@@ -9,4 +9,11 @@ macro_rules! builtins {
     };
 }
 
-builtins!("allowlist", "reshape");
+builtins!(
+    "allowlist",
+    "expiry",
+    "jq",
+    "json-schema",
+    "mask",
+    "reshape"
+);

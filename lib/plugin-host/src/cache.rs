@@ -70,7 +70,7 @@ impl Cache {
                 let path = entry.ok()?.path();
                 let metadata = fs::metadata(&path).ok()?;
                 let used = metadata.modified().ok()?;
-                (path.extension()? == EXTENSION).then(|| (Reverse(used), metadata.len(), path))
+                (path.extension()? == EXTENSION).then_some((Reverse(used), metadata.len(), path))
             })
             .collect();
         entries.sort();

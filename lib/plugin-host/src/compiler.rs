@@ -1,4 +1,4 @@
-//! Compiles uploads in a child process, since a compiler can be made to hang or exhaust memory.
+//! Compiles plugins in a child process, since a compiler can be made to hang or exhaust memory.
 //!
 //! The child reads its limits and the WASM from standard input. It writes machine code to
 //! standard output, or a refusal to standard error.

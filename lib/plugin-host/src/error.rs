@@ -69,9 +69,10 @@ impl Fault {
             Some(Trap::MemoryOutOfBounds) => Self::Trap(
                 "it reached outside its memory, which is often a stack overflow".to_owned(),
             ),
-            Some(Trap::UnreachableCodeReached) => {
-                Self::Trap("it aborted without giving a reason".to_owned())
-            }
+            Some(Trap::UnreachableCodeReached) => Self::Trap(
+                "it aborted (in Python, often by using the system's clock, files or randomness)"
+                    .to_owned(),
+            ),
             // wasmtime does not export this error's type.
             None if cause.contains("fuel") => Self::output(limits),
             _ => Self::Trap(clip(cause.trim_start_matches("wasm trap: "))),

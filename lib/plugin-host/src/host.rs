@@ -34,7 +34,7 @@ pub struct Options {
     /// Where compiled code is kept across restarts.
     pub cache_dir: Option<PathBuf>,
     /// A program and its arguments that call [`run_compiler`](crate::run_compiler). Without it,
-    /// uploads are compiled in this process, with no limit on time or memory.
+    /// plugins are compiled in this process, with no limit on time or memory.
     pub compiler: Option<Command>,
     pub limits: Limits,
 }
@@ -45,7 +45,9 @@ pub struct Host(Arc<Loader>);
 struct Loader {
     runtime: Arc<Runtime>,
     cache: Option<Cache>,
-    compiler: Option<Compiler>,
+    upload_compiler: Option<Compiler>,
+    /// Has its own queue, so that a built-in never waits for uploads.
+    builtin_compiler: Option<Compiler>,
     builtins: Vec<Mutex<Option<Code>>>,
     /// Each is locked while its code compiles, so that two callers share one compilation.
     uploads: Mutex<HashMap<Digest, Arc<Mutex<Weak<Linked>>>>>,
@@ -81,7 +83,8 @@ impl Host {
         Ok(Self(Arc::new(Loader {
             runtime: Arc::new(runtime),
             cache,
-            compiler: options.compiler.as_ref().map(Compiler::new),
+            upload_compiler: options.compiler.as_ref().map(Compiler::new),
+            builtin_compiler: options.compiler.as_ref().map(Compiler::new),
             builtins: BUILTINS.iter().map(|_| Mutex::default()).collect(),
             uploads: Mutex::default(),
             recent: Mutex::default(),
@@ -104,7 +107,8 @@ impl Host {
             return Ok(code.clone());
         }
         let wasm = builtins::WASM[place];
-        let code = self.0.load(Digest::of(wasm), wasm, None)?;
+        let compiler = self.0.builtin_compiler.as_ref();
+        let code = self.0.load(Digest::of(wasm), wasm, compiler)?;
         Ok(loaded.insert(code).clone())
     }
 
@@ -121,7 +125,7 @@ impl Host {
         if let Some(linked) = loaded.upgrade() {
             return Ok(Code(linked));
         }
-        let code = self.0.load(digest, wasm, self.0.compiler.as_ref())?;
+        let code = self.0.load(digest, wasm, self.0.upload_compiler.as_ref())?;
         *loaded = Arc::downgrade(&code.0);
         let mut recent = self.0.recent.lock();
         recent.push_front(code.clone());

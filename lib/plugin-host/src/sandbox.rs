@@ -90,18 +90,19 @@ impl ResourceLimiter for Sandbox {
         &mut self,
         current: usize,
         desired: usize,
-        _maximum: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.grow(desired - current)
+        Ok(desired <= maximum.unwrap_or(usize::MAX) && self.grow(desired - current)?)
     }
 
     fn table_growing(
         &mut self,
         current: usize,
         desired: usize,
-        _maximum: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.grow((desired - current).saturating_mul(size_of::<usize>()))
+        let bytes = (desired - current).saturating_mul(size_of::<usize>());
+        Ok(desired <= maximum.unwrap_or(usize::MAX) && self.grow(bytes)?)
     }
 
     fn instances(&self) -> usize {

@@ -1,0 +1,1 @@
+../../../plugins/examples/config.yaml

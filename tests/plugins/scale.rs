@@ -1,0 +1,65 @@
+//! Thousands of plugins in one router, on real Kafka.
+
+use databus_testkit::{Databus, Document, Record, Route, Traffic, command, numbered};
+use serde_json::json;
+
+const RULES: u64 = 5000;
+const PARTITIONS: i32 = 4;
+/// Enough for both workers to meet nearly every rule, and so to have an instance for it.
+const SECONDS: u64 = 30;
+
+fn rule(route: &Route, slot: u64) -> Document {
+    let rule = route.rule_to(&format!("rule-{slot}"), &route.output.name);
+    let rule = rule.when(format!("$.slot == {slot}"));
+    let schema = json!({
+        "type": "object",
+        "required": ["n", "slot", "app"],
+        "properties": {
+            "n": {"type": "integer", "minimum": 0},
+            "slot": {"const": slot},
+            "app": {"type": "string", "pattern": "^game-[0-9]+$"},
+        },
+    });
+    let (plugin, config) = match slot % 8 {
+        1 => ("allowlist", json!({"field": "$.slot", "allow": [slot]})),
+        3 => ("reshape", json!({"set": {"$.rule": slot}})),
+        5 => (
+            "mask",
+            json!({"fields": ["$.app"], "hash_key": format!("key-{slot}")}),
+        ),
+        7 => ("jq", json!({"program": format!(".rule = {slot}")})),
+        _ => ("json-schema", json!({"schema": schema})),
+    };
+    rule.step(&format!("builtin/{plugin}"), config)
+}
+
+fn slotted(n: u64) -> Record {
+    let mut record = numbered(n, PARTITIONS);
+    let fields = format!(r#"{{"slot":{},"app":"game-1","#, n % RULES);
+    record.value = Some(record.text().replacen('{', &fields, 1).into());
+    record
+}
+
+#[test]
+#[ignore = "starts 20,000 plugin instances, which takes minutes"]
+fn five_thousand_differently_configured_plugins_run_in_under_4_gib() {
+    let (route, directory) = (Route::new(PARTITIONS), tempfile::tempdir().unwrap());
+    let database = format!("sqlite://{}/databus.db", directory.path().display());
+    let databus = Databus::launch(command(&[
+        "serve",
+        "--database",
+        &database,
+        "--workers",
+        "2",
+    ]));
+    databus.apply([Document::team(), route.source(), route.destination()]);
+    databus.apply((0..RULES).map(|slot| rule(&route, slot)));
+
+    let traffic = Traffic::start(&route.input, RULES, slotted);
+    traffic.let_pass(RULES * SECONDS);
+    route.output.expect_once(traffic.stop());
+
+    let mib = databus.process.peak_memory();
+    println!("the router's memory peaked at {mib} MiB");
+    assert!(mib < 4096, "{mib} MiB");
+}
