@@ -1,9 +1,11 @@
 //! The vocabulary of Databus: resources as people write them, as they are stored, and the event.
 
+mod columns;
 mod destination;
 mod document;
 mod environment;
 mod event;
+mod format;
 mod grant;
 mod name;
 mod plugin;
@@ -16,10 +18,12 @@ mod source;
 mod stored;
 mod team;
 
+pub use columns::*;
 pub use databus_lanes::LaneId;
 pub use destination::*;
 pub use document::*;
 pub use event::*;
+pub use format::*;
 pub use grant::*;
 pub use name::*;
 pub use plugin::*;

@@ -1,6 +1,7 @@
 //! Sinks write to destinations. This is their trait, and the Kafka sink.
 
 mod backoff;
+pub mod columns;
 mod kafka;
 
 use std::{sync::Arc, time::Duration};

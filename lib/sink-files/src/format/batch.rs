@@ -1,0 +1,94 @@
+//! Events converted for a layout, and not yet in a file. This is the only place that refuses one.
+
+use databus_sink::columns::{Record, Row, Rows};
+
+use super::{
+    Layout, avro,
+    layout::{Shape, Table},
+    lines, orc,
+};
+
+/// Keep one and [`truncate`](Self::truncate) it, so that its buffers are reused.
+pub struct Batch {
+    pub(super) layout: Layout,
+    /// The events of a columnar format.
+    rows: Rows,
+    /// The events of any other, as they will be written, and where each one ends.
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    line: String,
+}
+
+impl Batch {
+    pub fn new(layout: &Layout) -> Self {
+        Self {
+            layout: layout.clone(),
+            rows: Rows::default(),
+            bytes: Vec::new(),
+            ends: Vec::new(),
+            line: String::new(),
+        }
+    }
+
+    /// Adds an event, or changes nothing and gives the reason for a dead letter.
+    pub fn push(&mut self, record: &Record) -> Result<(), String> {
+        let converted = self.convert(record);
+        match converted {
+            Ok(()) => self.ends.push(self.bytes.len()),
+            Err(_) => self.truncate(self.len()),
+        }
+        converted
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// Keeps the first `len` events.
+    pub fn truncate(&mut self, len: usize) {
+        self.ends.truncate(len);
+        self.rows.truncate(len);
+        self.bytes.truncate(self.start(self.len()));
+    }
+
+    pub(super) fn row(&self, index: usize) -> Row<'_> {
+        self.rows.get(index)
+    }
+
+    pub(super) fn bytes(&self, index: usize) -> &[u8] {
+        &self.bytes[self.start(index)..self.ends[index]]
+    }
+
+    fn start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    fn convert(&mut self, record: &Record) -> Result<(), String> {
+        let out = &mut self.bytes;
+        let (columns, table) = match &self.layout.0.shape {
+            Shape::Json => return lines::write_json(record, out),
+            Shape::Raw => return lines::write_raw(record, out),
+            Shape::Templated(line) => {
+                return lines::write_templated(line, record, &mut self.line, out);
+            }
+            Shape::Table(columns, table) => (columns, table),
+        };
+        if !matches!(table, Table::Parquet(_) | Table::Orc) {
+            self.rows.truncate(0);
+        }
+        columns.convert(record, &mut self.rows)?;
+        let row = self.rows.get(self.rows.len() - 1);
+        match table {
+            Table::Objects => lines::write_object(columns, row, out),
+            Table::Delimited(delimited) => delimited.write_row(columns, row, out)?,
+            Table::Avro => avro::write_row(columns, row, out),
+            Table::Parquet(_) => {}
+            Table::Orc => orc::check_row(columns, row)?,
+        }
+        Ok(())
+    }
+}

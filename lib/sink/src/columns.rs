@@ -1,0 +1,86 @@
+//! Typed columns from events, for every sink that writes tables.
+//!
+//! [`Columns`] are compiled once. They turn a [`Record`] into one of the [`Rows`] of [`Value`]s,
+//! or refuse it as a whole.
+
+mod convert;
+mod evolution;
+mod field;
+mod number;
+mod propose;
+mod record;
+mod rest;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod time;
+
+use databus_model::Column;
+use databus_pipeline::Problem;
+use foldhash::{HashMap, HashMapExt};
+
+use self::field::Source;
+pub use self::{
+    evolution::{Matching, check_evolution},
+    field::{Field, Type},
+    propose::propose,
+    record::{Record, excerpt, without_line_breaks},
+    rows::{Row, Rows, Value},
+};
+
+/// As many as a table of PostgreSQL or Redshift can have.
+const MAX_COLUMNS: usize = 1600;
+
+#[derive(Clone, Debug)]
+pub struct Columns {
+    fields: Vec<Field>,
+    /// The place of the column that takes everything else.
+    rest: Option<usize>,
+}
+
+impl Columns {
+    /// A problem's field starts with `columns`.
+    pub fn new(written: &[Column]) -> Result<Self, Problem> {
+        if !(1..=MAX_COLUMNS).contains(&written.len()) {
+            let message = format!(
+                "there are {} columns; list between 1 and {MAX_COLUMNS}",
+                written.len()
+            );
+            return Err(problem("columns", message));
+        }
+        let (mut fields, mut rest) = (Vec::new(), None);
+        let mut names = HashMap::new();
+        for (place, column) in written.iter().enumerate() {
+            let at = |field: &str, message| problem(format!("columns[{place}].{field}"), message);
+            let field = Field::new(column).map_err(|(field, message)| at(field, message))?;
+            if let Some(earlier) = names.insert(column.name.to_lowercase(), &column.name) {
+                let message = format!(
+                    "there is already a column {earlier}, and warehouses ignore case; rename one"
+                );
+                return Err(at("name", message));
+            }
+            if matches!(field.source, Source::Rest) && rest.replace(place).is_some() {
+                return Err(at("from", "only one column can take the rest".into()));
+            }
+            fields.push(field);
+        }
+        Ok(Self { fields, rest })
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// Whether an event's value has to be JSON.
+    pub fn reads_value(&self) -> bool {
+        let reads = |field: &Field| matches!(field.source, Source::Path(_) | Source::Rest);
+        self.fields.iter().any(reads)
+    }
+}
+
+pub fn problem(field: impl Into<String>, message: impl Into<String>) -> Problem {
+    Problem {
+        field: field.into(),
+        message: message.into(),
+    }
+}
