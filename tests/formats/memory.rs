@@ -85,6 +85,6 @@ fn a_file_reports_what_it_holds_and_a_flush_frees_it() {
         check(&file, 3 << 20);
         file.flush().unwrap();
         file.drain();
-        check(&file, 32 << 10);
+        check(&file, 40 << 10);
     }
 }

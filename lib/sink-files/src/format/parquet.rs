@@ -26,7 +26,7 @@ const CHUNK_BYTES: usize = 512 << 10;
 /// The library's write buffer and properties.
 const WRITER_MEMORY: usize = 10 << 10;
 /// A column's entry in the schema, or in one row group of the footer.
-const COLUMN_MEMORY: usize = 600;
+const COLUMN_MEMORY: usize = 800;
 
 pub(super) struct Parquet {
     schema: SchemaRef,
@@ -93,7 +93,7 @@ impl Parquet {
         if let Some(writer) = self.writer.take() {
             return Ok(writer);
         }
-        let properties = WriterProperties::builder()
+        let mut properties = WriterProperties::builder()
             .set_compression(match self.compression {
                 Compression::None => basic::Compression::UNCOMPRESSED,
                 Compression::Gzip => basic::Compression::GZIP(GzipLevel::default()),
@@ -104,6 +104,14 @@ impl Parquet {
             // Page indexes would stay in memory until the file ends.
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);
+        for field in self.schema.fields() {
+            // The least and greatest of these would keep their whole chunk in memory as long.
+            if matches!(field.data_type(), DataType::Decimal128(19.., _)) {
+                let column = field.name().as_str().into();
+                properties =
+                    properties.set_column_statistics_enabled(column, EnabledStatistics::None);
+            }
+        }
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
             .with_skip_arrow_metadata(true);
