@@ -35,8 +35,10 @@ const LOOK_ONE_IN: u32 = 50;
 const FETCHER_IDLE: Duration = Duration::from_secs(30);
 
 /// A reader's connections, made when first needed and closed when idle.
-#[derive(Default)]
-struct Fetchers(Vec<(Weak<Source>, Reads, Instant, Fetcher)>);
+struct Fetchers {
+    open: Vec<(Weak<Source>, Reads, Instant, Fetcher)>,
+    pace: Pace,
+}
 
 /// Which lanes a reader is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,10 +50,20 @@ pub enum Duty {
 }
 
 pub fn run(shared: &Arc<Shared>, duty: Duty) {
-    if duty == Duty::SlowPlugins {
-        lower_priority();
-    }
-    let (mut worker, mut fetchers) = (Worker::new(), Fetchers::default());
+    let pace = match duty {
+        Duty::SlowPlugins => {
+            lower_priority();
+            Pace::Crawling
+        }
+        Duty::Others => Pace::Roaming,
+    };
+    let (mut worker, mut fetchers) = (
+        Worker::new(),
+        Fetchers {
+            open: Vec::new(),
+            pace,
+        },
+    );
     while !shared.draining.load(Relaxed) {
         let start = Instant::now();
         let mut worked = false;
@@ -76,7 +88,7 @@ pub fn run(shared: &Arc<Shared>, duty: Duty) {
         shared.plugin_logs.add(worker.take_logs());
         worker.evict_idle();
         fetchers
-            .0
+            .open
             .retain(|(_, _, used_at, _)| used_at.elapsed() < FETCHER_IDLE);
         if !worked {
             thread::sleep((start.elapsed() * LOOK_ONE_IN).clamp(LOOK_INTERVAL, ROUND));
@@ -130,15 +142,15 @@ impl Fetchers {
     fn get(&mut self, source: &Arc<Source>, reads: Reads) -> Result<&mut Fetcher, Error> {
         let source_key = Arc::downgrade(source);
         let known = self
-            .0
+            .open
             .iter()
             .position(|(other, kind, ..)| other.ptr_eq(&source_key) && *kind == reads);
         let fetcher = match known {
-            Some(index) => self.0.swap_remove(index).3,
-            None => Fetcher::new(&source.connection(reads), Pace::Roaming)?,
+            Some(index) => self.open.swap_remove(index).3,
+            None => Fetcher::new(&source.connection(reads), self.pace)?,
         };
         Ok(&mut self
-            .0
+            .open
             .push_mut((source_key, reads, Instant::now(), fetcher))
             .3)
     }

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use databus_lanes::Route;
 use databus_model::{LaneId, LaneState};
 use databus_pipeline::{
-    Cause::{OverBudget, PluginFailing},
+    Cause::{OverBudget, PluginFailing, TeamOverBudget},
     Stopped,
 };
 use databus_sink::Closed;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use crate::{outlet::Outlet, plan::Plan, source::Source};
+use crate::{outlet::Outlet, plan::Plan, quota::Usage, source::Source};
 
 /// How long a lane that ran out of time is kept apart from the others.
 const SLOW_FOR: Duration = Duration::from_secs(10);
@@ -35,6 +35,7 @@ pub enum Cause {
     Pipeline(databus_pipeline::Cause),
     Destination(Closed),
     DeadLetters(Closed),
+    OverQuota(Usage),
     /// The source could not be read, or an earlier parcel is not settled yet.
     Unready {
         reason: String,
@@ -57,6 +58,14 @@ pub enum Slow {
     /// By the rule's version.
     Plugins(u64),
     Sink(Route),
+    /// By the version of the team's quotas.
+    Team(u64, Usage),
+}
+
+impl Slow {
+    pub fn is_computing(self) -> bool {
+        matches!(self, Self::Plugins(_) | Self::Team(_, Usage::PluginTime))
+    }
 }
 
 impl Holds {
@@ -121,6 +130,8 @@ impl<'a> Gates<'a> {
                     ..Gate::slow(plugins, reason)
                 }
             }
+            Cause::Pipeline(TeamOverBudget) => self.of_quota(lane, Usage::PluginTime, recent),
+            Cause::OverQuota(usage) => self.of_quota(lane, usage, recent),
             Cause::Unready { reason, retry_at } if now < retry_at => {
                 Gate::shut(LaneState::CatchingUp, Some(reason))
             }
@@ -138,6 +149,20 @@ impl<'a> Gates<'a> {
                     ..gate
                 }
             }
+        }
+    }
+
+    fn of_quota(&self, lane: LaneId, usage: Usage, recent: bool) -> Gate {
+        let Some(quota) = self.plan.quota(lane) else {
+            return Gate::OPEN;
+        };
+        let open = quota.is_worth_a_turn(usage);
+        if open && !recent {
+            return Gate::OPEN;
+        }
+        Gate {
+            open,
+            ..Gate::slow(Slow::Team(quota.version, usage), quota.describe(usage))
         }
     }
 }

@@ -6,6 +6,7 @@
 //!      └── checkpoints     └── catch-up readers ───────┘
 //! ```
 
+mod allowance;
 mod catch_up;
 mod dead_letters;
 mod holds;
@@ -15,7 +16,9 @@ mod loader;
 mod meters;
 mod outlet;
 mod partition;
+mod patience;
 mod plan;
+mod quota;
 mod reporter;
 mod shipping;
 mod source;

@@ -17,6 +17,7 @@ use crate::{
     Shared, meters,
     outlet::Outlet,
     plan::{Outlets, Plan},
+    quota::Quotas,
     source::Source,
     supervisor,
     threads::{join, spawn},
@@ -38,6 +39,7 @@ struct Loader<'a> {
     revision: Revision,
     definitions: BTreeMap<Name, (i64, databus_model::Source)>,
     outlets: Arc<Outlets>,
+    quotas: Arc<Quotas>,
     replays: Vec<Arc<Replay>>,
     running: BTreeMap<Name, (Arc<Source>, JoinHandle<()>)>,
     stopping: Vec<JoinHandle<()>>,
@@ -52,6 +54,7 @@ pub fn run(shared: &Arc<Shared>, host: Host, work: Sender<Work>) {
         revision: Revision::default(),
         definitions: BTreeMap::new(),
         outlets: Arc::default(),
+        quotas: Arc::default(),
         replays: Vec::new(),
         running: BTreeMap::new(),
         stopping: Vec::new(),
@@ -95,6 +98,7 @@ impl Loader<'_> {
             match key.kind {
                 Kind::Source => drop(self.definitions.remove(&key.name)),
                 Kind::Destination => drop(Arc::make_mut(&mut self.outlets).remove(&key.name)),
+                Kind::Team => Arc::make_mut(&mut self.quotas).remove(&key.name),
                 _ => {}
             }
         }
@@ -105,6 +109,9 @@ impl Loader<'_> {
                         .insert(source.name.clone(), (stored.id, source));
                 }
                 Resource::Destination(destination) => self.connect(&destination),
+                Resource::Team(team) => {
+                    Arc::make_mut(&mut self.quotas).put(&team, self.shared.options.workers.max(1));
+                }
                 _ => {}
             }
         }
@@ -144,6 +151,7 @@ impl Loader<'_> {
                 self.revision,
                 snapshot.routes(name),
                 self.outlets.clone(),
+                self.quotas.clone(),
                 replays.collect(),
             );
             match self.running.get(name) {

@@ -6,7 +6,10 @@ use databus_model::{LaneId, Name, Replay, Revision};
 use databus_pipeline::{Lane, Routes};
 use foldhash::HashMap;
 
-use crate::outlet::Outlet;
+use crate::{
+    outlet::Outlet,
+    quota::{Quota, Quotas},
+};
 
 pub type Outlets = HashMap<Name, Arc<Outlet>>;
 
@@ -14,6 +17,7 @@ pub struct Plan {
     pub revision: Revision,
     pub routes: Arc<Routes>,
     pub outlets: Arc<Outlets>,
+    pub quotas: Arc<Quotas>,
     pub replays: Vec<Arc<Replay>>,
     /// For each replay's lane: the replay, and the rule's own lane that it stands in for.
     stand_ins: HashMap<LaneId, (Arc<Replay>, LaneId)>,
@@ -24,6 +28,7 @@ impl Plan {
         revision: Revision,
         routes: Arc<Routes>,
         outlets: Arc<Outlets>,
+        quotas: Arc<Quotas>,
         replays: Vec<Arc<Replay>>,
     ) -> Self {
         let stand_ins = replays.iter().flat_map(|replay| {
@@ -36,6 +41,7 @@ impl Plan {
             revision,
             routes,
             outlets,
+            quotas,
             stand_ins: stand_ins.collect(),
             replays,
         }
@@ -49,6 +55,11 @@ impl Plan {
     pub fn lane(&self, lane: LaneId) -> Option<&Lane> {
         self.routes
             .lane(self.stand_ins.get(&lane).map_or(lane, |&(_, own)| own))
+    }
+
+    /// The quota of the lane's team.
+    pub fn quota(&self, lane: LaneId) -> Option<&Quota> {
+        self.quotas.get(&self.lane(lane)?.team)
     }
 
     pub fn has(&self, lane: LaneId) -> bool {

@@ -3,16 +3,18 @@
 use std::time::{Duration, Instant};
 
 use databus_lanes::{Ack, Pass};
-use databus_model::{Event, LaneId, Replay};
+use databus_model::{Event, LaneId, Name, Replay};
 use databus_pipeline::{DeadLetter, Delivery, DeliveryId, Lane, Output, Parcel};
 use databus_sink::{Closed, Sent, Shipment};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::{
     holds::Cause,
-    outlet::{Outlet, Patience},
+    outlet::Outlet,
     partition::Partition,
+    patience::Patience,
     plan::Plan,
+    quota::{Ration, Usage},
     source::Source,
 };
 
@@ -29,6 +31,7 @@ pub struct Shipping<'a> {
     /// Where each event was read.
     pub offsets: &'a [i64],
     pub patience: Patience,
+    pub ration: Ration<'a>,
 }
 
 /// One lane's part of a pass, once the ledger has admitted it.
@@ -44,13 +47,20 @@ type Stop = (usize, Cause);
 
 /// What the parcels of one pass share.
 #[derive(Default)]
-struct Tally {
+struct Tally<'a> {
     sent: usize,
+    bytes: HashMap<&'a Name, Purse>,
     /// Every lane of a rule carries the rule's dead letters, and one copy is enough.
     letters: HashSet<DeliveryId>,
 }
 
-impl Shipping<'_> {
+/// A team's bytes in one pass.
+struct Purse {
+    allowed: f64,
+    spent: usize,
+}
+
+impl<'a> Shipping<'a> {
     pub fn ship(&self, output: &Output) {
         let mut progress = self.partition.progress.lock();
         for (lane, _) in self.plan.routes.stopped() {
@@ -67,11 +77,14 @@ impl Shipping<'_> {
             self.source.meters.dropped.add(parcel.dropped as usize);
             self.ship_parcel(parcel, &deliveries, &mut tally);
         }
+        for (team, purse) in tally.bytes {
+            self.ration.spend(team, Usage::Bytes, purse.spent as f64);
+        }
         self.source.meters.sent.add(tally.sent);
         self.source.meters.dead_letters.add(tally.letters.len());
     }
 
-    fn ship_parcel(&self, parcel: &Parcel, deliveries: &[Delivery], tally: &mut Tally) {
+    fn ship_parcel(&self, parcel: &Parcel, deliveries: &[Delivery], tally: &mut Tally<'a>) {
         let firsts = [
             deliveries.first().map(|delivery| delivery.event),
             parcel.dead.first().map(|letter| letter.event),
@@ -122,11 +135,11 @@ impl Shipping<'_> {
     /// Sends deliveries and dead letters in event order, so that a stop has one exact place.
     fn walk(
         &self,
-        admitted: &Admitted,
+        admitted: &Admitted<'a>,
         outlet: &Outlet,
         mut deliveries: &[Delivery],
         letters: &[DeadLetter],
-        tally: &mut Tally,
+        tally: &mut Tally<'a>,
     ) -> Result<(), Stop> {
         for letter in letters {
             let (earlier, rest) = deliveries
@@ -140,15 +153,26 @@ impl Shipping<'_> {
 
     fn deliver(
         &self,
-        admitted: &Admitted,
+        admitted: &Admitted<'a>,
         outlet: &Outlet,
         mut deliveries: &[Delivery],
-        tally: &mut Tally,
+        tally: &mut Tally<'a>,
     ) -> Result<(), Stop> {
-        let fixed_topics = admitted.lane.map_or(&[][..], |lane| &lane.fixed_topics);
+        let Some(lane) = admitted.lane else {
+            return Ok(());
+        };
         while let Some(first) = deliveries.first() {
-            let sent = self.send(admitted, outlet, deliveries, fixed_topics);
+            let purse = tally.bytes.entry(&lane.team).or_insert_with(|| Purse {
+                allowed: self.ration.left(&lane.team, Usage::Bytes),
+                spent: 0,
+            });
+            let affordable = purse.affordable(deliveries);
+            if affordable.is_empty() {
+                return Err((first.event, Cause::OverQuota(Usage::Bytes)));
+            }
+            let sent = self.send(admitted, outlet, affordable, &lane.fixed_topics);
             let sent = sent.map_err(|closed| (first.event, Cause::Destination(closed)))?;
+            purse.spent += size(&deliveries[..sent.handled]);
             tally.sent += sent.handled - sent.refused.len();
             for (index, reason) in sent.refused {
                 let Delivery { event, id, .. } = deliveries[index];
@@ -172,7 +196,7 @@ impl Shipping<'_> {
         &self,
         admitted: &Admitted,
         letter: &DeadLetter,
-        tally: &mut Tally,
+        tally: &mut Tally<'a>,
     ) -> Result<(), Stop> {
         if !tally.letters.contains(&letter.id) {
             let written = self.write_dead_letter(admitted, letter);
@@ -205,7 +229,7 @@ impl Shipping<'_> {
                     handled: 0,
                     closed: Some(closed),
                     ..
-                } => outlet.wait(closed, self.patience)?,
+                } => self.patience.wait(outlet, closed)?,
                 sent => return Ok(sent),
             }
         }
@@ -219,6 +243,25 @@ impl Shipping<'_> {
             .landmarks
             .note(offset, Some(self.events[event].timestamp));
     }
+}
+
+impl Purse {
+    /// Whole events, up to the one that empties it.
+    fn affordable<'d, 'e>(&self, deliveries: &'d [Delivery<'e>]) -> &'d [Delivery<'e>] {
+        let (mut spent, mut count) = (self.spent, 0);
+        for event in deliveries.chunk_by(|a, b| a.event == b.event) {
+            if spent as f64 >= self.allowed {
+                break;
+            }
+            spent += size(event);
+            count += event.len();
+        }
+        &deliveries[..count]
+    }
+}
+
+fn size(deliveries: &[Delivery]) -> usize {
+    deliveries.iter().map(Delivery::size).sum()
 }
 
 /// The lane that delivers what the pipeline made for `lane`.

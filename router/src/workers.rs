@@ -14,7 +14,8 @@ use databus_pipeline::{Output, Worker};
 use parking_lot::Mutex;
 
 use crate::{
-    Shared, outlet::Patience, partition::Partition, plan::Plan, shipping::Shipping, source::Source,
+    Shared, partition::Partition, patience::Patience, plan::Plan, quota::Ration,
+    shipping::Shipping, source::Source,
 };
 
 /// Each rule's plugin time in one live batch. Past it, the rule falls behind.
@@ -53,7 +54,7 @@ pub fn run(shared: &Shared, queue: &Receiver<Work>) {
 fn route(worker: &mut Worker, work: Work) {
     let events = work.events();
     let wants = |lane, index: usize| work.pass.wants(lane, events[index].offset);
-    let output = worker.run(&work.plan.routes, &events, wants, BUDGET);
+    let output = worker.run(&work.plan.routes, &events, wants, work.ration());
     work.source.meters.read.add(events.len());
 
     let partition = work.partition.clone();
@@ -76,12 +77,21 @@ fn ship(work: Work, output: &Output) {
         events: &events,
         offsets: &offsets,
         patience: Patience::Live,
+        ration: work.ration(),
     };
     shipping.ship(output);
     work.partition.progress.lock().ledger.finish(work.pass);
 }
 
 impl Work {
+    fn ration(&self) -> Ration<'_> {
+        Ration {
+            quotas: &self.plan.quotas,
+            rule_time: BUDGET,
+            live: true,
+        }
+    }
+
     fn events(&self) -> Vec<Event<'_>> {
         self.batch
             .as_ref()

@@ -11,6 +11,7 @@ mod fleet;
 mod outages;
 mod pausing;
 mod plugins;
+mod quotas;
 mod replay;
 mod restarts;
 mod routing;

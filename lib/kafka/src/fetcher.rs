@@ -40,6 +40,8 @@ pub enum Pace {
     Steady,
     /// Moves often, so it reads little ahead and never waits long for an answer.
     Roaming,
+    /// The same for a reader that gets through few events in each visit.
+    Crawling,
 }
 
 pub enum Fetched {
@@ -57,7 +59,8 @@ impl Fetcher {
     pub fn new(connection: &Connection, pace: Pace) -> Result<Self> {
         let (ahead_kib, wait_ms) = match pace {
             Pace::Steady => (16 << 10, 100),
-            Pace::Roaming => (4 << 10, 10),
+            Pace::Roaming => (2 << 10, 10),
+            Pace::Crawling => (512, 10),
         };
         let mut config = settings::client(connection)?;
         config

@@ -4,6 +4,7 @@
 //! A [`Worker`] runs a batch of events through those, and gives an [`Output`].
 
 mod breaker;
+mod budget;
 mod compiler;
 mod id;
 mod instances;
@@ -19,6 +20,7 @@ mod target;
 mod worker;
 
 pub use self::{
+    budget::Budget,
     compiler::{Compiler, Snapshot},
     id::{DeliveryId, write_id_header},
     loader::PluginCode,

@@ -65,6 +65,8 @@ pub struct Stop {
 pub enum Cause {
     /// The rule's plugins used up their time for this batch.
     OverBudget,
+    /// The plugins of all its team's rules did.
+    TeamOverBudget,
     /// A plugin failed on many events running, and is left alone until `retry_at`.
     PluginFailing { reason: String, retry_at: Instant },
 }
@@ -153,6 +155,15 @@ impl Output {
             self.parcels.len() - 1
         });
         &mut self.parcels[place]
+    }
+}
+
+impl Delivery<'_> {
+    /// The bytes of its key, value and headers.
+    pub fn size(&self) -> usize {
+        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+        let header = |(name, value): (&[u8], _)| name.len() + length(value);
+        length(self.key) + length(self.value) + self.headers.iter().map(header).sum::<usize>()
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use databus_model::{Event, LaneId, PluginLog};
+use databus_model::{Event, LaneId, Name, PluginLog};
 use databus_rules::Scanner;
 use foldhash::HashMap;
 
 use crate::{
-    Cause, DeadLetter, Output, Routes, Undecodable,
+    Budget, Cause, DeadLetter, Output, Routes, Undecodable,
     breaker::FIRST_PAUSE,
     id::{Lineage, Origin, Signature},
     instances::Instances,
@@ -33,7 +33,13 @@ struct Stepper {
     scanners: Vec<Scanner>,
     /// What each rule has used in this batch, by its version.
     accounts: HashMap<u64, Account>,
+    teams: HashMap<Name, TeamAccount>,
     offline: bool,
+}
+
+struct TeamAccount {
+    time: Duration,
+    budget: Duration,
 }
 
 #[derive(Default)]
@@ -57,14 +63,13 @@ impl Worker {
     }
 
     /// `wants` tells whether a lane is to get the event at an index. A rule's steps run once for
-    /// an event, and only if one of its lanes wants it. `budget` is each rule's time for them: it
-    /// stops after the event that uses that up.
+    /// an event, and only if one of its lanes wants it.
     pub fn run(
         &mut self,
         routes: &Routes,
         events: &[Event],
         wants: impl Fn(LaneId, usize) -> bool,
-        budget: Duration,
+        budget: impl Budget,
     ) -> Output {
         let Self {
             matcher,
@@ -86,7 +91,7 @@ impl Worker {
                 let mut journey = Journey::new(route, lanes, event, index, &mut draft);
                 let subject = Subject::source(event, json);
                 match &route.chain {
-                    Some(chain) => stepper.run(chain, &mut journey, subject, budget),
+                    Some(chain) => stepper.run(chain, &mut journey, subject, &budget),
                     None if journey.ends_in_loop() => {}
                     None => journey.deliver(subject),
                 }
@@ -102,6 +107,9 @@ impl Worker {
             }
         }
         stepper.accounts.clear();
+        for (team, account) in stepper.teams.drain() {
+            budget.charge(&team, account.time);
+        }
         stepper.instances.publish_counts();
         draft.finish()
     }
@@ -129,10 +137,26 @@ impl Worker {
 }
 
 impl Stepper {
-    fn run(&mut self, chain: &Chain, journey: &mut Journey, subject: Subject, budget: Duration) {
+    fn run(
+        &mut self,
+        chain: &Chain,
+        journey: &mut Journey,
+        subject: Subject,
+        budget: &impl Budget,
+    ) {
         let account = self.accounts.entry(chain.version).or_default();
         if let Some(cause) = &account.halt {
             return journey.stop(cause);
+        }
+        let team = match self.teams.get_mut(&chain.team) {
+            Some(team) => team,
+            None => self.teams.entry(chain.team.clone()).or_insert(TeamAccount {
+                time: Duration::ZERO,
+                budget: budget.of_team(&chain.team),
+            }),
+        };
+        if team.time >= team.budget {
+            return journey.stop(account.halt.insert(Cause::TeamOverBudget));
         }
         if journey.ends_in_loop() {
             return;
@@ -155,8 +179,9 @@ impl Stepper {
         let outcome = journey.run_steps(&mut stepping, 0, subject, &mut self.scanners);
         let ended = Instant::now();
         account.time += ended - began;
+        team.time += ended - began;
         account.bytes += journey.growth();
-        if !self.offline && (account.time >= budget || account.bytes >= MAX_GROWTH) {
+        if !self.offline && (account.time >= budget.of_rule() || account.bytes >= MAX_GROWTH) {
             account.halt = Some(Cause::OverBudget);
         }
         match outcome {

@@ -1,9 +1,9 @@
 //! What a partition remembers about a replay: its share of the rate, and the letters redriven.
 
-use std::time::Instant;
-
 use databus_model::{OffsetRange, PartitionId, Replay};
 use foldhash::HashMap;
+
+use crate::allowance::Allowance;
 
 /// A turn waits for this many seconds' worth of events, and takes at most a second's worth.
 const SMALLEST_TURN: f64 = 0.25;
@@ -11,10 +11,8 @@ const MAX_REMEMBERED_LETTERS: usize = 1_000_000;
 
 pub struct ReplayState {
     pub end: i64,
-    /// Events a second. Each range gets its share by length, so routers need not agree on anything.
-    rate: Option<f64>,
-    allowance: f64,
-    allowance_at: Instant,
+    /// Of events. Each range gets its share by length, so routers need not agree on anything.
+    rate: Option<Allowance>,
     /// For each failed event, the offset of its first dead letter.
     letters: HashMap<Failure, i64>,
 }
@@ -26,28 +24,26 @@ impl ReplayState {
     pub fn new(replay: &Replay, range: &OffsetRange) -> Self {
         let length = |range: &OffsetRange| (range.end - range.start).max(1) as f64;
         let share = length(range) / replay.ranges.iter().map(length).sum::<f64>();
+        let rate = replay.rate.map(|rate| f64::from(rate) * share);
         Self {
             end: range.end,
-            rate: replay.rate.map(|rate| f64::from(rate) * share),
-            allowance: 0.0,
-            allowance_at: Instant::now(),
+            rate: rate.map(|rate| Allowance::empty(rate, rate.max(1.0))),
             letters: HashMap::default(),
         }
     }
 
     /// How many events a turn may read now, or `None` if it should wait.
     pub fn quota(&self) -> Option<usize> {
-        let Some(rate) = self.rate else {
+        let Some(rate) = &self.rate else {
             return Some(usize::MAX);
         };
-        let allowance = self.allowance(rate);
-        (allowance >= (rate * SMALLEST_TURN).max(1.0)).then_some(allowance as usize)
+        let left = rate.left();
+        (left >= (rate.per_second * SMALLEST_TURN).max(1.0)).then_some(left as usize)
     }
 
-    pub fn spend(&mut self, events: usize) {
-        if let Some(rate) = self.rate {
-            (self.allowance, self.allowance_at) =
-                (self.allowance(rate) - events as f64, Instant::now());
+    pub fn spend(&self, events: usize) {
+        if let Some(rate) = &self.rate {
+            rate.spend(events as f64);
         }
     }
 
@@ -57,9 +53,5 @@ impl ReplayState {
             self.letters.clear();
         }
         *self.letters.entry(failure).or_insert(offset) >= offset
-    }
-
-    fn allowance(&self, rate: f64) -> f64 {
-        (self.allowance + rate * self.allowance_at.elapsed().as_secs_f64()).min(rate.max(1.0))
     }
 }

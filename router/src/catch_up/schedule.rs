@@ -112,7 +112,7 @@ impl Survey<'_> {
                 .or_insert_with(|| self.gates.of(lane));
             let replay = self.plan.replay(lane).map(|replay| replay.id);
             let ours =
-                matches!(gate.slow, Some(Slow::Plugins(_))) == (self.duty == Duty::SlowPlugins);
+                gate.slow.is_some_and(Slow::is_computing) == (self.duty == Duty::SlowPlugins);
             if ours && gate.open && progress.quota(replay).is_some() {
                 companies
                     .entry(Company {

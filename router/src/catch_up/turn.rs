@@ -17,10 +17,11 @@ use super::{
     schedule::{Company, Served},
 };
 use crate::{
-    holds::Cause,
-    outlet::Patience,
+    holds::{Cause, Slow},
     partition::{Partition, Progress},
+    patience::Patience,
     plan::Plan,
+    quota::Ration,
     shipping::{Shipping, stand_in},
     source::{Beyond, Source},
 };
@@ -121,7 +122,7 @@ impl<'a> Turn<'a> {
         }
 
         let progress = &mut *self.partition.progress.lock();
-        if let Some(state) = replay.and_then(|replay| progress.replays.get_mut(&replay.id)) {
+        if let Some(state) = replay.and_then(|replay| progress.replays.get(&replay.id)) {
             state.spend(records.len());
         }
         let goes_on = progress
@@ -161,12 +162,15 @@ impl<'a> Turn<'a> {
                 .is_none_or(|only| only == lane)
                 && stand_in(*replay, lane).is_some_and(|lane| pass.wants(lane, offsets[index]))
         };
-        let budget = if self.company.slow.is_none() {
-            SHARED_BUDGET
-        } else {
-            OWN_BUDGET
+        let ration = Ration {
+            quotas: &plan.quotas,
+            rule_time: match self.company.slow {
+                Some(Slow::Plugins(_)) => OWN_BUDGET,
+                _ => SHARED_BUDGET,
+            },
+            live: false,
         };
-        let output = worker.run(&plan.routes, events, wants, budget);
+        let output = worker.run(&plan.routes, events, wants, ration);
         let shipping = Shipping {
             source: self.source,
             partition: &self.partition,
@@ -176,6 +180,7 @@ impl<'a> Turn<'a> {
             events,
             offsets,
             patience: Patience::Until(deadline),
+            ration,
         };
         shipping.ship(&output);
         self.partition.progress.lock().ledger.finish(pass);

@@ -14,7 +14,7 @@ use slab::Slab;
 
 use super::{
     outlet::Writer,
-    topic::{Blame, Phase, Topic, payload_bytes},
+    topic::{Blame, Phase, Topic},
 };
 use crate::{Closed, Sent, Shipment};
 
@@ -170,7 +170,7 @@ impl State {
         let run = reserved.last_mut().expect("one was just added");
         let (flight, bytes) = (
             &mut self.flights[run.flight],
-            payload_bytes(delivery) + RECORD_OVERHEAD,
+            delivery.size() + RECORD_OVERHEAD,
         );
         run.deliveries.end += 1;
         flight.unanswered += 1;

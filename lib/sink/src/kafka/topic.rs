@@ -148,7 +148,7 @@ impl Topic {
 
     /// Why the topic would never take `delivery`, if that can be told without sending it.
     pub fn objection(&self, delivery: &Delivery) -> Option<String> {
-        let (name, size) = (&self.name, payload_bytes(delivery) + FRAMING);
+        let (name, size) = (&self.name, delivery.size() + FRAMING);
         if matches!(self.phase, Phase::Absent) {
             Some(self.absence())
         } else if let Some(limit) = self.config.max_message_bytes.filter(|&limit| size > limit) {
@@ -278,12 +278,4 @@ pub fn is_at_fault(error: &Error) -> bool {
         error.code,
         Code::PurgeQueue | Code::PurgeInflight | Code::Fatal | Code::State
     )
-}
-
-pub fn payload_bytes(delivery: &Delivery) -> usize {
-    let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
-    let header = |(name, value): (&[u8], _)| name.len() + length(value);
-    length(delivery.key)
-        + length(delivery.value)
-        + delivery.headers.iter().map(header).sum::<usize>()
 }
