@@ -2,13 +2,16 @@
 
 mod api;
 mod dead_letters;
+mod diff;
 mod documents;
 mod edit;
 mod get;
+mod history;
 mod names;
 pub mod output;
 mod replay;
 mod status;
+mod token;
 
 pub use api::{Api, Server};
 pub use documents::{Document, read_documents};
@@ -19,10 +22,16 @@ pub use output::{Output, count, one_line, table};
 pub enum Command {
     /// Store documents, all or none
     Apply(Call<edit::Apply>),
+    /// Show what apply would change. Exits with 0 for nothing, 1 for something, 2 for an error
+    Diff(Call<documents::Files>),
     /// Show resources
     Get(Call<get::Get>),
     /// Delete resources, all or none
     Delete(Call<edit::Delete>),
+    /// List a resource's versions, with who made each and when
+    History(Call<history::History>),
+    /// Put a resource back as it was
+    Rollback(Call<edit::Rollback>),
     /// Show how rules, sources and routers are doing
     Status(Call<status::Show>),
     /// Stop a rule's deliveries. Its events wait in Kafka
@@ -36,6 +45,12 @@ pub enum Command {
     DeadLetters(Call<dead_letters::Args>),
     /// Send a rule's dead letters through it again, each once
     Redrive(Call<replay::Redrive>),
+    /// List who did what
+    Audit(Call<history::Audit>),
+    /// Make, list and revoke a team's tokens
+    Token(Call<token::Args>),
+    /// Show who your token stands for, and what it may do
+    Whoami(Call<token::Whoami>),
 }
 
 /// A command's own arguments, and those that all share.
@@ -52,14 +67,20 @@ pub struct Call<A: clap::Args> {
 pub fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Apply(call) => call.run(edit::apply),
+        Command::Diff(call) => call.run(diff::diff),
         Command::Get(call) => call.run(get::get),
         Command::Delete(call) => call.run(edit::delete),
+        Command::History(call) => call.run(history::history),
+        Command::Rollback(call) => call.run(edit::roll_back),
         Command::Status(call) => call.run(status::show),
         Command::Pause(call) => call.run(edit::pause),
         Command::Resume(call) => call.run(edit::resume),
         Command::Replay(call) => call.run(replay::replay),
         Command::DeadLetters(call) => call.run(dead_letters::run),
         Command::Redrive(call) => call.run(replay::redrive),
+        Command::Audit(call) => call.run(history::audit),
+        Command::Token(call) => call.run(token::run),
+        Command::Whoami(call) => call.run(token::whoami),
     }
 }
 

@@ -115,6 +115,7 @@ async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyho
     };
     let roles = Roles {
         api: true,
+        oidc: None,
         router: Some(databus_router::Options {
             solo: true,
             ..Default::default()

@@ -6,6 +6,10 @@ use std::{fmt, io, process::ExitCode};
 #[derive(Debug)]
 pub struct Invalid(pub String);
 
+/// Nothing failed, but `diff` found differences. Exits with 1, and adds no message.
+#[derive(Debug)]
+pub struct Differs;
+
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
@@ -13,6 +17,9 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     // Whoever read our output, such as `head`, has seen enough.
     if error.downcast_ref::<io::Error>().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
+    }
+    if error.is::<Differs>() {
+        return ExitCode::FAILURE;
     }
     eprintln!("error: {error:#}");
     ExitCode::from(if error.is::<Invalid>() { 2 } else { 1 })
@@ -25,3 +32,11 @@ impl fmt::Display for Invalid {
 }
 
 impl std::error::Error for Invalid {}
+
+impl fmt::Display for Differs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("there are differences")
+    }
+}
+
+impl std::error::Error for Differs {}

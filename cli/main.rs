@@ -1,6 +1,7 @@
 //! The `databus` command.
 
 mod client;
+mod describe;
 mod dev;
 mod exit;
 mod plugin;
@@ -29,6 +30,8 @@ enum Command {
     /// Write, build, test and upload plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    #[command(flatten)]
+    Describe(describe::Command),
 }
 
 fn main() -> ExitCode {
@@ -38,5 +41,6 @@ fn main() -> ExitCode {
         Command::Route(args) => route::run(args),
         Command::Client(command) => client::run(command),
         Command::Plugin(command) => plugin::run(command),
+        Command::Describe(command) => describe::run(command),
     })
 }

@@ -1,12 +1,13 @@
 //! The servers: `serve`, `router` and `api`.
 
 mod logs;
+mod oidc;
 mod signals;
 
 use std::{env, time::Duration};
 
 use anyhow::Context;
-use databus_api::{OperatorToken, Service};
+use databus_api::{Oidc, OperatorToken, Service};
 use databus_router::Router;
 use databus_store::Store;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
@@ -49,6 +50,8 @@ pub struct ServerArgs {
     listen: Option<String>,
     #[command(flatten)]
     logs: Logs,
+    #[command(flatten)]
+    oidc: oidc::Args,
 }
 
 #[derive(clap::Args)]
@@ -64,6 +67,8 @@ pub struct RouterArgs {
 /// What one process runs.
 pub struct Roles {
     pub api: bool,
+    /// The provider whose tokens it accepts.
+    pub oidc: Option<Oidc>,
     pub router: Option<databus_router::Options>,
 }
 
@@ -74,6 +79,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Command::Api(args) => (true, None, args),
     };
     args.logs.start("info");
+    let oidc = args.oidc.provider()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         let shutdown = shutdown_signal()?;
@@ -85,7 +91,14 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         let listener = listen(args.listen.as_deref().unwrap_or(default)).await?;
         let store = Store::open(&args.database).await?;
         let token = operator_token(&store).await?;
-        serve(store, listener, token, Roles { api, router }, shutdown).await
+        serve(
+            store,
+            listener,
+            token,
+            Roles { api, oidc, router },
+            shutdown,
+        )
+        .await
     });
     // A plugin that is still compiling must not delay the exit.
     runtime.shutdown_background();
@@ -115,6 +128,7 @@ pub async fn serve(
         store,
         host,
         token,
+        oidc: roles.oidc,
         metrics: Box::new(move || metrics.render()),
         router_ready: router
             .as_ref()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use databus_api::{Mistake, Problem};
-use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, header};
 use serde::de::DeserializeOwned;
 
 use crate::exit::Invalid;
@@ -12,6 +12,8 @@ use crate::exit::Invalid;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough for the server to compile a large plugin.
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
+
+const PAGE: usize = 1000;
 
 /// Where the API is. Flatten it into a command's arguments.
 #[derive(Clone, clap::Args)]
@@ -40,16 +42,22 @@ pub struct Api {
 impl Api {
     pub fn new(server: &Server) -> anyhow::Result<Self> {
         let url = &server.url;
-        let base = Url::parse(url).ok().filter(|base| base.scheme() == "http");
+        let base = Url::parse(url)
+            .ok()
+            .filter(|base| matches!(base.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| {
             Invalid(format!(
-                "{url:?} is not the API's address: write http://HOST:PORT"
+                "{url:?} is not the API's address: write http://HOST:PORT or https://HOST"
             ))
         })?;
         let token = server.token.as_deref().map(str::trim);
-        let http = reqwest::Client::builder()
+        let mut http = reqwest::Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(REPLY_TIMEOUT);
+        if base.scheme() == "http" {
+            // Loading the system's certificates takes time, and fails where there are none.
+            http = http.tls_certs_only([]);
+        }
         Ok(Self {
             http: http.build()?,
             base,
@@ -71,6 +79,24 @@ impl Api {
         self.send(self.request(Method::GET, path)).await
     }
 
+    /// The first `most` entries of a list, however many pages that takes.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        most: usize,
+    ) -> anyhow::Result<Vec<T>> {
+        let mut entries = Vec::new();
+        let mut next = Some(format!("?limit={}", most.min(PAGE)));
+        while let Some(query) = next.filter(|_| entries.len() < most) {
+            let request = self.request(Method::GET, &format!("{path}{query}"));
+            let response = self.respond(request, |_| None).await?;
+            next = next_page(&response);
+            entries.append(&mut self.read(response).await?);
+        }
+        entries.truncate(most);
+        Ok(entries)
+    }
+
     /// A request that the API calls invalid fails with [`Invalid`].
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
         self.send_documents(request, |_| None).await
@@ -82,6 +108,20 @@ impl Api {
         request: RequestBuilder,
         place: impl Fn(&Mistake) -> Option<Invalid>,
     ) -> anyhow::Result<T> {
+        self.read(self.respond(request, place).await?).await
+    }
+
+    async fn read<T: DeserializeOwned>(&self, response: Response) -> anyhow::Result<T> {
+        let (base, status) = (&self.base, response.status());
+        let foreign = || format!("{base} answered {status}, but not as the Databus API does");
+        response.json().await.with_context(foreign)
+    }
+
+    async fn respond(
+        &self,
+        request: RequestBuilder,
+        place: impl Fn(&Mistake) -> Option<Invalid>,
+    ) -> anyhow::Result<Response> {
         let base = &self.base;
         let response = request.send().await.map_err(|error| {
             let error = anyhow::Error::from(error);
@@ -91,13 +131,12 @@ impl Api {
             )
         })?;
         let status = response.status();
-        let foreign = || format!("{base} answered {status}, but not as the Databus API does");
         if status.is_success() {
-            return response.json().await.with_context(foreign);
+            return Ok(response);
         }
         let Problem {
             detail, mistake, ..
-        } = response.json().await.with_context(foreign)?;
+        } = self.read(response).await?;
         if let Some(placed) = mistake.as_deref().and_then(place) {
             return Err(placed.into());
         }
@@ -106,9 +145,23 @@ impl Api {
             | StatusCode::PAYLOAD_TOO_LARGE
             | StatusCode::UNPROCESSABLE_ENTITY => Invalid(detail).into(),
             StatusCode::UNAUTHORIZED => {
-                anyhow::anyhow!("{detail}. Set DATABUS_TOKEN to the operator's token")
+                anyhow::anyhow!(
+                    "{detail}. Set DATABUS_TOKEN to your team's token, or the operator's"
+                )
             }
             _ => anyhow::Error::msg(detail),
         })
     }
+}
+
+/// The query of the next page, from `Link: <?QUERY>; rel="next"`.
+fn next_page(response: &Response) -> Option<String> {
+    let links = response.headers().get_all(header::LINK).iter();
+    let mut links = links.flat_map(|line| line.to_str().unwrap_or_default().split(','));
+    let query = links.find_map(|link| {
+        link.trim()
+            .strip_prefix('<')?
+            .strip_suffix(">; rel=\"next\"")
+    });
+    query.map(str::to_owned)
 }

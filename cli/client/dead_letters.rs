@@ -87,10 +87,20 @@ fn details(letter: &DeadLetter) -> String {
         ("cause", letter.cause.clone()),
     ];
     fields.extend(letter.destination.clone().map(|name| ("destination", name)));
-    fields.extend([
-        ("event", origin(letter)),
-        ("key", shown(letter.key.as_ref())),
-    ]);
+    fields.push(("event", origin(letter)));
+    if letter.withheld {
+        let why = "withheld: the team's grant does not show the source's events as they are";
+        fields.push(("content", why.to_owned()));
+    } else {
+        fields.extend(content(letter));
+    }
+    let line =
+        |(name, text): &(&str, String)| format!("{name:12} {}\n", one_line(text, usize::MAX));
+    fields.iter().map(line).collect()
+}
+
+fn content(letter: &DeadLetter) -> Vec<(&'static str, String)> {
+    let mut fields = vec![("key", shown(letter.key.as_ref()))];
     for (name, value) in &letter.headers {
         fields.push((
             "header",
@@ -103,9 +113,7 @@ fn details(letter: &DeadLetter) -> String {
         "value"
     };
     fields.push((value, shown(letter.value.as_ref())));
-    let line =
-        |(name, text): &(&str, String)| format!("{name:12} {}\n", one_line(text, usize::MAX));
-    fields.iter().map(line).collect()
+    fields
 }
 
 fn origin(letter: &DeadLetter) -> String {

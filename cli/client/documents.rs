@@ -8,12 +8,29 @@ use std::{
     sync::Arc,
 };
 
-use databus_model::{MAX_DOCUMENT_BYTES, Position, Resource, locate, parse_documents};
+use databus_api::Mistake;
+use databus_model::{
+    Digest, MAX_DOCUMENT_BYTES, Name, Position, Resource, locate, parse_documents,
+};
+use reqwest::RequestBuilder;
+use serde::de::DeserializeOwned;
 
+use super::Api;
 use crate::exit::Invalid;
 
 /// Characters shown on each side of the caret.
 const CONTEXT: usize = 70;
+
+/// What `apply` and `diff` work on.
+#[derive(clap::Args)]
+pub struct Files {
+    /// A YAML or JSON file, a folder of them, or - for standard input
+    #[arg(short, long, value_name = "PATH", required = true, num_args = 1..)]
+    file: Vec<PathBuf>,
+    /// Also delete the other rules, values and plugins of the teams that have any in the files
+    #[arg(long)]
+    prune: bool,
+}
 
 pub struct Document {
     /// A plugin's `file` is already joined to the folder of the document's file.
@@ -49,7 +66,55 @@ pub fn read_documents(paths: &[PathBuf]) -> Result<Vec<Document>, Invalid> {
     Ok(documents)
 }
 
+impl Files {
+    pub fn read(&self) -> Result<Vec<Document>, Invalid> {
+        read_documents(&self.file)
+    }
+
+    /// Sends the documents as the request's body. A mistake in them is shown at its place.
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        api: &Api,
+        request: RequestBuilder,
+        documents: &[Document],
+    ) -> anyhow::Result<T> {
+        let resources: Vec<_> = documents.iter().map(|each| &each.resource).collect();
+        let request = request.query(&[("prune", self.prune)]).json(&resources);
+        let place = |mistake: &Mistake| {
+            let is_meant = |each: &&Document| each.resource.key() == mistake.resource;
+            let document = documents.iter().find(is_meant)?;
+            Some(document.invalid(&mistake.field, &mistake.message))
+        };
+        api.send_documents(request, place).await
+    }
+}
+
 impl Document {
+    /// Replaces a plugin's `file` with the digest that `digest` gives for its team and code.
+    pub async fn digest_code(
+        &mut self,
+        digest: impl AsyncFnOnce(Name, Vec<u8>) -> anyhow::Result<Digest>,
+    ) -> anyhow::Result<()> {
+        let Resource::Plugin(plugin) = &mut self.resource else {
+            return Ok(());
+        };
+        let Some(file) = plugin.file.take() else {
+            return Ok(());
+        };
+        let digested = match fs::read(&file) {
+            Ok(code) => digest(plugin.team.clone(), code).await,
+            Err(error) => Err(Invalid(format!("cannot be read: {error}")).into()),
+        };
+        match digested {
+            Ok(digest) => plugin.digest = Some(digest),
+            Err(error) => {
+                let Invalid(reason) = error.downcast()?;
+                return Err(self.invalid("file", &format!("{file}: {reason}")).into());
+            }
+        }
+        Ok(())
+    }
+
     /// An error that points at `field`, such as `to[1].topic`; at the document if that is empty.
     pub fn invalid(&self, field: &str, message: &str) -> Invalid {
         let start = Position {

@@ -1,13 +1,16 @@
-//! `apply`, `delete`, `pause` and `resume`: the commands that make a revision.
+//! `apply`, `delete`, `rollback`, `pause` and `resume`: the commands that make a revision.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use databus_api::{Mistake, Receipt, Upload, parse_duration};
-use databus_model::{Key, Kind, Resource};
+use databus_api::{Receipt, Upload, parse_duration};
+use databus_model::{Key, Kind};
 use databus_store::{Change, Outcome};
 use reqwest::{Method, RequestBuilder};
 
-use super::{Api, Document, Output, api::REPLY_TIMEOUT, names, output::count, read_documents};
+use super::{
+    Api, Document, Output, api::REPLY_TIMEOUT, documents::Files, names, output::count,
+    read_documents,
+};
 use crate::exit::Invalid;
 
 /// Past this many changes, only their numbers are printed.
@@ -15,9 +18,8 @@ const LISTED: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Apply {
-    /// A YAML or JSON file, a folder of them, or - for standard input
-    #[arg(short, long, value_name = "PATH", required = true, num_args = 1..)]
-    file: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     #[command(flatten)]
     editing: Editing,
 }
@@ -37,6 +39,17 @@ pub struct Delete {
 }
 
 #[derive(clap::Args)]
+pub struct Rollback {
+    #[command(flatten)]
+    subject: names::Subject,
+    /// Put it back as it was at this revision [default: before its last change]
+    #[arg(long, value_name = "REVISION")]
+    to: Option<i64>,
+    #[command(flatten)]
+    editing: Editing,
+}
+
+#[derive(clap::Args)]
 pub struct Switch {
     /// TEAM/NAME
     #[arg(value_parser = names::rule)]
@@ -50,6 +63,12 @@ struct Editing {
     /// Allow deleting a rule, or removing its destination, while it is behind
     #[arg(long)]
     discard_backlog: bool,
+    /// Check everything and say what would change, but store nothing
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
+    /// Refuse if a later revision has touched any of these resources
+    #[arg(long, value_name = "REVISION")]
+    unchanged_since: Option<i64>,
     #[command(flatten)]
     waiting: Waiting,
 }
@@ -65,25 +84,13 @@ struct Waiting {
 }
 
 pub async fn apply(args: Apply, api: &Api, output: Output) -> anyhow::Result<()> {
-    let mut documents = read_documents(&args.file)?;
+    let mut documents = args.files.read()?;
     for document in &mut documents {
         upload_code(api, document).await?;
     }
-    let resources: Vec<_> = documents
-        .iter()
-        .map(|document| &document.resource)
-        .collect();
-    let request = args
-        .editing
-        .request(api, Method::POST, "apply")
-        .json(&resources);
-    let place = |mistake: &Mistake| {
-        let document = documents
-            .iter()
-            .find(|document| document.resource.key() == mistake.resource)?;
-        Some(document.invalid(&mistake.field, &mistake.message))
-    };
-    report(api.send_documents(request, place).await?, output, describe)
+    let request = args.editing.request(api, Method::POST, "apply");
+    let receipt = args.files.send(api, request, &documents).await?;
+    args.editing.report(receipt, output)
 }
 
 pub async fn delete(args: Delete, api: &Api, output: Output) -> anyhow::Result<()> {
@@ -92,7 +99,7 @@ pub async fn delete(args: Delete, api: &Api, output: Output) -> anyhow::Result<(
             let path = names::path(&names::key(Kind::Plugin, name).map_err(Invalid)?);
             let request = args.editing.request(api, Method::DELETE, &path);
             let receipt = api.send(request.query(&[("version", version)])).await?;
-            return report(receipt, output, describe);
+            return args.editing.report(receipt, output);
         }
         (Some(kind), names) => {
             let keys = names.iter().map(|name| names::key(kind, name));
@@ -107,7 +114,14 @@ pub async fn delete(args: Delete, api: &Api, output: Output) -> anyhow::Result<(
         .editing
         .request(api, Method::POST, "delete")
         .json(&keys);
-    report(api.send(request).await?, output, describe)
+    args.editing.report(api.send(request).await?, output)
+}
+
+pub async fn roll_back(args: Rollback, api: &Api, output: Output) -> anyhow::Result<()> {
+    let path = names::path(&args.subject.key()?) + "/rollback";
+    let request = args.editing.request(api, Method::POST, &path);
+    let receipt = api.send(request.query(&[("to", args.to)])).await?;
+    args.editing.report(receipt, output)
 }
 
 pub async fn pause(args: Switch, api: &Api, output: Output) -> anyhow::Result<()> {
@@ -138,7 +152,16 @@ impl Switch {
 impl Editing {
     fn request(&self, api: &Api, method: Method, path: &str) -> RequestBuilder {
         let request = self.waiting.request(api, method, path);
-        request.query(&[("discard_backlog", self.discard_backlog)])
+        let switches = [
+            ("discard_backlog", self.discard_backlog),
+            ("dry_run", self.dry_run),
+        ];
+        let since = [("unchanged_since", self.unchanged_since)];
+        request.query(&switches).query(&since)
+    }
+
+    fn report(&self, receipt: Receipt, output: Output) -> anyhow::Result<()> {
+        report(receipt, output, |receipt| describe(receipt, self.dry_run))
     }
 }
 
@@ -155,27 +178,13 @@ impl Waiting {
 
 /// Turns a plugin's `file` into a `digest`.
 pub async fn upload_code(api: &Api, document: &mut Document) -> anyhow::Result<()> {
-    let Resource::Plugin(plugin) = &mut document.resource else {
-        return Ok(());
-    };
-    let Some(file) = plugin.file.take() else {
-        return Ok(());
-    };
-    let request = api.request(Method::POST, &format!("teams/{}/code", plugin.team));
-    let uploaded = match fs::read(&file) {
-        Ok(code) => api.send(request.body(code)).await,
-        Err(error) => Err(Invalid(format!("cannot be read: {error}")).into()),
-    };
-    match uploaded {
-        Ok(Upload { digest }) => plugin.digest = Some(digest),
-        Err(error) => {
-            let Invalid(reason) = error.downcast()?;
-            return Err(document
-                .invalid("file", &format!("{file}: {reason}"))
-                .into());
-        }
-    }
-    Ok(())
+    document
+        .digest_code(async |team, code| {
+            let request = api.request(Method::POST, &format!("teams/{team}/code"));
+            let Upload { digest } = api.send(request.body(code)).await?;
+            Ok(digest)
+        })
+        .await
 }
 
 fn report(
@@ -196,7 +205,7 @@ fn report(
     }
 }
 
-fn describe(receipt: &Receipt) -> String {
+fn describe(receipt: &Receipt, is_dry_run: bool) -> String {
     let mut tally = BTreeMap::<_, usize>::new();
     for change in &receipt.changes {
         *tally.entry(change.outcome).or_default() += 1;
@@ -208,30 +217,36 @@ fn describe(receipt: &Receipt) -> String {
         } else {
             changed
         };
-        peers <= LISTED || change.backlog.is_some()
+        peers <= LISTED
+            || change.backlog.is_some()
+            || is_dry_run && change.outcome == Outcome::Deleted
     };
     let lines: String = receipt.changes.iter().filter(is_listed).map(line).collect();
     let tally: Vec<_> = tally
         .iter()
         .map(|(outcome, n)| format!("{} {}", count(*n), verb(*outcome)))
         .collect();
-    format!("{lines}revision {}: {}", receipt.revision, tally.join(", "))
+    let heading = if is_dry_run {
+        "dry run against revision"
+    } else {
+        "revision"
+    };
+    format!(
+        "{lines}{heading} {}: {}",
+        receipt.revision,
+        tally.join(", ")
+    )
 }
 
 fn line(change: &Change) -> String {
-    let version = change.version.map(|version| format!("@{version}"));
     let backlog = change.backlog.map(|events| {
         format!(
             "; it has a backlog of {} events, which the new version will route",
             count(events)
         )
     });
-    let (version, backlog) = (version.unwrap_or_default(), backlog.unwrap_or_default());
-    format!(
-        "{}{version} {}{backlog}\n",
-        change.key.described(),
-        verb(change.outcome)
-    )
+    let backlog = backlog.unwrap_or_default();
+    format!("{} {}{backlog}\n", change.described(), verb(change.outcome))
 }
 
 fn verb(outcome: Outcome) -> &'static str {

@@ -1,7 +1,7 @@
 //! `get`: resources as a table, or as documents that `apply` takes back.
 
 use databus_api::{PluginView, path_of};
-use databus_model::{Grant, Kind, Name, Plugin, Resource, SourceGrant};
+use databus_model::{Destination, Kind, Name, Plugin, REDACTED, Resource, SourceGrant};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -56,7 +56,7 @@ pub async fn get(args: Get, api: &Api, mut output: Output) -> anyhow::Result<()>
             });
         if is_wanted {
             let team = args.team.as_deref().filter(|_| kind.belongs_to_a_team());
-            let shown: Vec<Shown> = api.get(&path_of(kind, team)).await?;
+            let shown: Vec<Shown> = api.list(&path_of(kind, team), usize::MAX).await?;
             resources.extend(shown.into_iter().map(Shown::into_document));
         }
     }
@@ -91,19 +91,28 @@ impl Shown {
     }
 }
 
-fn summary(resource: &Resource) -> String {
+pub fn summary(resource: &Resource) -> String {
     let summary = match resource {
         Resource::Team(_) => String::new(),
         Resource::Source(source) => {
-            let (topics, teams) = (
+            let teams = listed(source.teams.iter().map(reader));
+            let brokers = Some(&source.kafka.brokers).filter(|brokers| *brokers != REDACTED);
+            let place = brokers.map(|brokers| format!(" on {brokers}"));
+            format!(
+                "{}{}, for {teams}",
                 listed(&source.topics),
-                listed(source.teams.iter().map(SourceGrant::team)),
-            );
-            format!("{topics} on {}, for {teams}", source.kafka.brokers)
+                place.unwrap_or_default()
+            )
+        }
+        Resource::Destination(destination) if destination.kafka.brokers == REDACTED => {
+            format!("topics for {}", writers(destination))
         }
         Resource::Destination(destination) => {
-            let teams = listed(destination.teams.iter().map(Grant::team));
-            format!("{}, for {teams}", destination.kafka.brokers)
+            format!(
+                "{}, for {}",
+                destination.kafka.brokers,
+                writers(destination)
+            )
         }
         Resource::Plugin(plugin) => listed(&plugin.digest),
         Resource::Value(named) => named.value.to_string(),
@@ -112,15 +121,34 @@ fn summary(resource: &Resource) -> String {
                 .to
                 .iter()
                 .map(|to| format!("{}:{}", to.destination, to.topic));
-            let when = match &rule.when {
-                Some(Value::String(condition)) => format!(" when {condition}"),
-                Some(condition) => format!(" when {condition}"),
-                None => String::new(),
-            };
+            let when = when(rule.when.as_ref());
             format!("{} -> {}{when}", rule.source, listed(targets))
         }
     };
     one_line(&summary, 120)
+}
+
+fn reader(grant: &SourceGrant) -> String {
+    let steps = grant.steps().iter();
+    let steps: String = steps
+        .map(|step| format!(" through {}", step.plugin))
+        .collect();
+    format!("{}{}{steps}", grant.team(), when(grant.when()))
+}
+
+fn writers(destination: &Destination) -> String {
+    listed(destination.teams.iter().map(|grant| {
+        let team = grant.team();
+        format!("{team} ({})", listed(destination.allowed(team)))
+    }))
+}
+
+fn when(condition: Option<&Value>) -> String {
+    match condition {
+        Some(Value::String(condition)) => format!(" when {condition}"),
+        Some(condition) => format!(" when {condition}"),
+        None => String::new(),
+    }
 }
 
 fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {

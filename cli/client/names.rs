@@ -3,6 +3,30 @@
 use databus_api::path_of;
 use databus_model::{InvalidName, Key, Kind, likely_spelling};
 
+use crate::exit::Invalid;
+
+/// One resource, as `KIND NAME`, or a rule as just `TEAM/NAME`.
+#[derive(clap::Args)]
+pub struct Subject {
+    /// team, source, destination, plugin, value or rule; or just a rule's TEAM/NAME
+    kind: String,
+    /// NAME, or TEAM/NAME for what belongs to a team
+    name: Option<String>,
+}
+
+impl Subject {
+    pub fn key(&self) -> Result<Key, Invalid> {
+        let key = match &self.name {
+            Some(name) => kind(&self.kind)
+                .map_err(|advice| format!("{:?} is not a kind: {advice}", self.kind))
+                .and_then(|kind| key(kind, name)),
+            None if self.kind.contains('/') => rule(&self.kind),
+            None => Err("name a rule as TEAM/NAME, or anything else as KIND NAME".to_owned()),
+        };
+        key.map_err(Invalid)
+    }
+}
+
 /// Singular or plural, in any case.
 pub fn kind(text: &str) -> Result<Kind, String> {
     let lower = text.to_lowercase();

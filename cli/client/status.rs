@@ -139,14 +139,11 @@ fn sources(sources: &[SourceStatus]) -> String {
         let partitions = source
             .partitions
             .map_or("-".to_owned(), |all| format!("{}/{all}", source.owned));
-        let ([events, age, _], totals) = (lag(source.lag), source.totals);
-        let [read, delivered, dropped, dead] = [
-            totals.read,
-            totals.delivered,
-            totals.dropped,
-            totals.dead_letters,
-        ]
-        .map(count);
+        let [events, age, _] = lag(source.lag);
+        let totals = source
+            .totals
+            .map(|all| [all.read, all.delivered, all.dropped, all.dead_letters].map(count));
+        let [read, delivered, dropped, dead] = totals.unwrap_or(["-"; 4].map(str::to_owned));
         [
             source.name.to_string(),
             partitions,

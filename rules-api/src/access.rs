@@ -1,19 +1,20 @@
 //! Who may call a route, and the check that every request passes through.
 
+mod addresses;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     RequestExt,
-    extract::{RawPathParams, Request, State},
-    http::StatusCode,
+    extract::{MatchedPath, Query, RawPathParams, Request, State},
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
 };
-use databus_model::{Name, Role};
+use databus_model::{Key, Name, Resource, Role};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Service, auth};
+use crate::{Problem, Service, auth, openapi};
 
 /// The operator may call every route.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,6 +68,30 @@ impl Caller {
         )))
     }
 
+    /// To see or change this resource's document in full.
+    pub(crate) fn require_for(&self, role: Role, key: &Key) -> Result<(), Problem> {
+        match &key.team {
+            Some(team) => self.require(role, team),
+            None => self.require_operator(&format!("change or compare {}", key.described())),
+        }
+    }
+
+    /// Without secrets, and `None` if it is none of the caller's business.
+    pub(crate) fn view(&self, resource: Resource) -> Option<Resource> {
+        if self.operator {
+            return Some(resource.redacted());
+        }
+        resource.seen_by(|team| self.teams.contains_key(team))
+    }
+
+    /// A router's or Kafka's own words, as the caller may read them.
+    pub(crate) fn reason(&self, reason: String) -> String {
+        if self.operator {
+            return reason;
+        }
+        addresses::hide(&reason)
+    }
+
     pub(crate) fn require_operator(&self, what: &str) -> Result<(), Problem> {
         if self.operator {
             return Ok(());
@@ -78,28 +103,54 @@ impl Caller {
 /// Runs before the body is read. Handlers find the [`Caller`] among the request's extensions.
 pub async fn guard(
     State((service, access)): State<(Arc<Service>, Access)>,
-    mut request: Request,
+    request: Request,
     next: Next,
-) -> Result<Response, Problem> {
+) -> Response {
     if access == Access::Public {
-        return Ok(next.run(request).await);
+        return next.run(request).await;
     }
-    let caller = auth::identify(&service, request.headers()).await?;
+    let caller = auth::identify(&service, request.headers()).await;
+    let is_operator = caller.as_ref().is_ok_and(|caller| caller.operator);
+    let answer = async { Ok::<_, Problem>(next.run(admit(caller?, access, request).await?).await) };
+    let response = answer.await.into_response();
+    if response.status().is_server_error() && !is_operator {
+        return Problem::without_cause(response.status()).into_response();
+    }
+    response
+}
+
+async fn admit(caller: Caller, access: Access, mut request: Request) -> Result<Request, Problem> {
     match access {
         Access::Public | Access::Filtered => {}
         Access::Viewer => caller.require(Role::Viewer, &team_in_path(&mut request).await?)?,
         Access::Editor => caller.require(Role::Editor, &team_in_path(&mut request).await?)?,
         Access::Operator => caller.require_operator("do this")?,
     }
+    refuse_unknown_parameters(&request)?;
     request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    Ok(request)
 }
 
 async fn team_in_path(request: &mut Request) -> Result<Name, Problem> {
-    let unreadable = |error: String| Problem::new(StatusCode::BAD_REQUEST, error);
     let parameters = request.extract_parts::<RawPathParams>().await;
-    let parameters = parameters.map_err(|error| unreadable(error.body_text()))?;
+    let parameters = parameters.map_err(Problem::unreadable)?;
     let team = parameters.iter().find(|(name, _)| *name == "team");
-    let team = team.map_or("", |(_, team)| team).parse::<Name>();
-    team.map_err(|error| unreadable(error.to_string()))
+    let team = team.map_or("", |(_, team)| team);
+    team.parse().map_err(Problem::unreadable)
+}
+
+/// A misspelt `dry_run` must not be ignored.
+fn refuse_unknown_parameters(request: &Request) -> Result<(), Problem> {
+    let given = Query::<Vec<(String, String)>>::try_from_uri(request.uri());
+    let route = request.extensions().get().map_or("", MatchedPath::as_str);
+    for (name, _) in given.map_err(Problem::unreadable)?.0 {
+        let known = openapi::query_parameters(request.method(), route);
+        if !known.contains(&&*name) {
+            let known = Some(known.join(", ")).filter(|known| !known.is_empty());
+            let known = known.as_deref().unwrap_or("none");
+            let detail = format!("unknown parameter {name:?}: this request takes {known}");
+            return Err(Problem::unreadable(detail));
+        }
+    }
+    Ok(())
 }

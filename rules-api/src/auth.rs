@@ -1,14 +1,20 @@
-//! Who is calling. So far that can only be the operator.
+//! Who a bearer token stands for: the operator, a team's token, or a user of the OIDC provider.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::{
+    Extension, Json,
+    http::{HeaderMap, header},
+};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use databus_model::Digest;
+use databus_model::{Digest, Kind, Resource};
 use databus_store::Store;
 use subtle::ConstantTimeEq;
 
-use crate::{Problem, Service, access::Caller};
+use crate::{Caller, Oidc, Problem, Service};
+
+/// Starts every token that a server makes, so that a leaked one can be recognised.
+const PREFIX: &str = "databus_";
 
 /// Holds only a hash of the token.
 pub struct OperatorToken {
@@ -17,15 +23,13 @@ pub struct OperatorToken {
 
 impl OperatorToken {
     pub fn new(token: &str) -> Self {
-        let hash = Digest::of(token.trim().as_bytes()).to_string();
+        let hash = hash_of(token).to_string();
         Self { hash }
     }
 
     /// The token that the store has the hash of. If it has none, makes one and returns its text too.
     pub async fn stored(store: &Store) -> io::Result<(Self, Option<String>)> {
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(io::Error::other)?;
-        let text = format!("databus_{}", BASE64_URL_SAFE_NO_PAD.encode(random));
+        let text = random_token()?;
         let made = Self::new(&text);
         let hash = store
             .operator_token_hash(&made.hash)
@@ -43,23 +47,73 @@ impl OperatorToken {
     }
 }
 
+pub fn random_token() -> io::Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(io::Error::other)?;
+    Ok(format!("{PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(random)))
+}
+
+/// A plain hash is enough for 256 random bits.
+pub fn hash_of(token: &str) -> Digest {
+    Digest::of(token.trim().as_bytes())
+}
+
+pub async fn whoami(Extension(caller): Extension<Caller>) -> Json<Caller> {
+    Json(caller)
+}
+
 pub async fn identify(service: &Service, headers: &HeaderMap) -> Result<Caller, Problem> {
-    let detail = match bearer_token(headers) {
-        Some(token) if service.token.is(token) => {
-            return Ok(Caller {
-                name: "operator".to_owned(),
-                operator: true,
-                teams: Default::default(),
-            });
-        }
-        Some(_) => "this server does not know that token",
-        None => "the request has no bearer token",
+    let token = bearer_token(headers);
+    let token = token.ok_or_else(|| Problem::unauthorized("the request has no bearer token"))?;
+    let caller = match &service.oidc {
+        _ if service.token.is(token) => Some(Caller {
+            name: "operator".to_owned(),
+            operator: true,
+            teams: BTreeMap::new(),
+        }),
+        _ if token.starts_with(PREFIX) => team_token(&service.store, token).await?,
+        Some(oidc) if token.contains('.') => Some(user(&service.store, oidc, token).await?),
+        _ => None,
     };
-    Err(Problem::new(StatusCode::UNAUTHORIZED, detail))
+    let unknown = "this server does not know that token: it is mistyped or revoked";
+    caller.ok_or_else(|| Problem::unauthorized(unknown))
+}
+
+async fn team_token(store: &Store, text: &str) -> Result<Option<Caller>, Problem> {
+    let Some(token) = store.token(&hash_of(text)).await? else {
+        return Ok(None);
+    };
+    if token.expires_at <= jiff::Timestamp::now() {
+        return Err(Problem::unauthorized(format!(
+            "that token expired at {:.0}: ask the operator for a new one",
+            token.expires_at
+        )));
+    }
+    Ok(Some(Caller {
+        name: token.signature(),
+        operator: false,
+        teams: BTreeMap::from([(token.team, token.role)]),
+    }))
+}
+
+async fn user(store: &Store, oidc: &Oidc, token: &str) -> Result<Caller, Problem> {
+    let user = oidc.verify(token).await?;
+    let mut teams = BTreeMap::new();
+    for stored in store.list(Kind::Team, None).await? {
+        if let Resource::Team(team) = stored.resource {
+            let role = team.groups.role_of(&user.groups);
+            teams.extend(role.map(|role| (team.name, role)));
+        }
+    }
+    Ok(Caller {
+        name: format!("oidc:{}", user.subject.replace(char::is_control, " ")),
+        operator: user.is_operator,
+        teams,
+    })
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let value = headers.get(header::AUTHORIZATION)?;
     let (scheme, token) = str::from_utf8(value.as_bytes()).ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

@@ -1,10 +1,12 @@
 //! Checks what the store cannot: that routers will be able to run what a plan puts. Blocks.
 
 mod connections;
+mod grants;
 mod steps;
 
-use databus_model::{Key, Kind, Resource, Rule};
+use databus_model::{Key, Kind, MAX_PLUGIN_BYTES, Quotas, Resource, Rule, Stored};
 use databus_pipeline::check_rule;
+use databus_rules::Condition;
 use databus_store::{Error, Plan};
 
 use crate::{Problem, Service};
@@ -12,19 +14,48 @@ use crate::{Problem, Service};
 /// A field, and what is wrong with it.
 type Finding = (String, String);
 
-pub fn plan(service: &Service, plan: &Plan) -> Result<(), Problem> {
-    for stored in plan.put() {
-        let checked = match &stored.resource {
-            Resource::Source(source) => connections::source(source),
-            Resource::Destination(destination) => connections::destination(destination),
-            Resource::Rule(written) => rule(written, plan),
-            Resource::Team(_) | Resource::Plugin(_) | Resource::Value(_) => Ok(()),
-        };
-        checked
-            .map_err(|(field, message)| Error::invalid(&stored.resource.key(), field, message))?;
+/// Makes the plan ready to commit.
+pub fn plan(service: &Service, mut plan: Plan) -> Result<Plan, Problem> {
+    documents(&plan)?;
+    // Last, since they may have to compile.
+    each(&plan, |resource| match resource {
+        Resource::Source(source) => grants::configurations(&service.host, source),
+        _ => Ok(()),
+    })?;
+    steps::all(service, &plan)?;
+    let is_unindexed = |stored: &&Stored| stored.rule().is_some_and(|rule| !is_indexed(rule));
+    let unindexed = plan.put().filter(is_unindexed);
+    plan.unindexed = unindexed.map(|stored| stored.resource.key()).collect();
+    Ok(plan)
+}
+
+/// All that can be checked without running a plugin.
+pub fn documents(plan: &Plan) -> Result<(), Error> {
+    each(plan, |resource| match resource {
+        Resource::Team(team) => quotas(&team.quotas),
+        Resource::Source(source) => connections::source(source).and(grants::of_source(source)),
+        Resource::Destination(destination) => connections::destination(destination),
+        Resource::Rule(written) => rule(written, plan),
+        Resource::Plugin(_) | Resource::Value(_) => Ok(()),
+    })
+}
+
+fn each(plan: &Plan, check: impl Fn(&Resource) -> Result<(), Finding>) -> Result<(), Error> {
+    plan.put().try_for_each(|Stored { resource, .. }| {
+        check(resource).map_err(|(field, message)| Error::invalid(&resource.key(), field, message))
+    })
+}
+
+fn quotas(quotas: &Quotas) -> Result<(), Finding> {
+    if !(quotas.plugin_cpu > 0.0 && quotas.plugin_cpu <= 1.0) {
+        let message = "`plugin_cpu` is a share of a router's cores: over 0, and at most 1";
+        return Err(finding("quotas.plugin_cpu", message));
     }
-    // Last, since it may have to compile.
-    steps::all(service, plan)
+    if quotas.plugin_bytes > MAX_PLUGIN_BYTES {
+        let message = format!("a server admits no plugin over {MAX_PLUGIN_BYTES} bytes");
+        return Err(finding("quotas.plugin_bytes", message));
+    }
+    Ok(())
 }
 
 /// The store has already checked that the team is granted the source.
@@ -37,4 +68,14 @@ fn rule(rule: &Rule, plan: &Plan) -> Result<(), Finding> {
         _ => None,
     };
     check_rule(rule, None, destination).map_err(|problem| (problem.field, problem.message))
+}
+
+fn is_indexed(rule: &Rule) -> bool {
+    let when = rule.when.iter().flat_map(Condition::parse);
+    let meta = rule.meta.iter().flat_map(Condition::parse_meta);
+    Condition::all(meta.chain(when)).is_indexed()
+}
+
+fn finding(field: impl Into<String>, message: impl ToString) -> Finding {
+    (field.into(), message.to_string())
 }

@@ -1,9 +1,10 @@
 //! Lists and shows the dead letters of a rule, or a source's own.
 
+mod exposure;
 mod search;
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::{Path, Query, State},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -15,13 +16,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Problem, Shared, blocking,
+    Caller, Problem, Shared, blocking,
+    page::Limit,
     request::{Id, Named},
     resources::source_of,
 };
 
-const DEFAULT_LIMIT: usize = 100;
-const MAX_LIMIT: usize = 10_000;
+pub use exposure::Exposure;
+
 /// A list shows this many bytes of each key, value and header.
 const PREVIEW: usize = 1024;
 /// And one header for each this many of them.
@@ -54,6 +56,9 @@ pub struct DeadLetter {
     pub headers: Vec<(Payload, Option<Payload>)>,
     /// Whether only the start of the event is shown.
     pub truncated: bool,
+    /// Whether the key, value and headers are left out, because the team may not see the source
+    /// event as it was.
+    pub withheld: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -64,25 +69,23 @@ pub enum Payload {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Page {
-    limit: Option<usize>,
+pub struct Newest {
+    #[serde(default)]
+    limit: Limit,
 }
 
 pub async fn list(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Named(owner): Named,
-    Query(page): Query<Page>,
+    Query(Newest {
+        limit: Limit(limit),
+    }): Query<Newest>,
 ) -> Result<Json<DeadLetters>, Problem> {
-    let limit = page.limit.unwrap_or(DEFAULT_LIMIT);
-    if !(1..=MAX_LIMIT).contains(&limit) {
-        return Err(Problem::invalid(format!(
-            "the limit must be from 1 to {MAX_LIMIT}"
-        )));
-    }
     let (source, rule) = (source_of(&service.store, &owner).await?, rule_name(&owner));
+    let exposure = Exposure::of(&service.store, &caller, &owner, &source).await?;
     let pick = move |letter: &Letter| {
-        (letter.envelope.rule == rule).then(|| DeadLetter::new(letter, PREVIEW))
+        (letter.envelope.rule == rule).then(|| exposure.show(DeadLetter::new(letter, PREVIEW)))
     };
     blocking(move || search::newest(&source, limit, pick))
         .await
@@ -92,14 +95,16 @@ pub async fn list(
 /// The start of an id is enough.
 pub async fn get(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Named(owner): Named,
     Path(Id { id }): Path<Id<String>>,
 ) -> Result<Json<DeadLetter>, Problem> {
     let (source, rule) = (source_of(&service.store, &owner).await?, rule_name(&owner));
+    let exposure = Exposure::of(&service.store, &caller, &owner, &source).await?;
     let wanted = format!("dead letter {id} of {}", owner.described());
     let pick = move |letter: &Letter| {
         let is_wanted = letter.envelope.rule == rule && letter.id.starts_with(&id);
-        is_wanted.then(|| DeadLetter::new(letter, usize::MAX))
+        is_wanted.then(|| exposure.show(DeadLetter::new(letter, usize::MAX)))
     };
     let mut found = blocking(move || search::newest(&source, 1, pick)).await?;
     let wanted = if found.complete {
@@ -140,6 +145,7 @@ impl DeadLetter {
                 .map(|(name, value)| (show(name), value.map(&mut show)))
                 .collect(),
             truncated,
+            withheld: false,
         }
     }
 }

@@ -8,23 +8,22 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use databus_model::{Key, Resource, Revision, parse_document_for, parse_documents};
-use databus_store::{Applied, Change, Edit, Error};
+use databus_model::{Key, Resource, Revision, Role, parse_document_for, parse_documents};
+use databus_store::{Applied, Change, Error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Problem, Service, Shared,
-    access::Caller,
-    blocking, check,
+    Caller, Problem, Service, Shared, blocking, check,
     request::{Documents, Named, OneDocument, Text},
+    terms::{Pruning, Terms, Waiting},
     wait,
 };
 
 /// How often an edit is checked afresh because something that it uses changed meanwhile.
 const ATTEMPTS: usize = 10;
 
-/// The answer to a change. It is stored, whatever else this says.
+/// The answer to a change. Unless it was a dry run it is stored, whatever else this says.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     pub revision: Revision,
@@ -36,122 +35,96 @@ pub struct Receipt {
     pub warnings: Vec<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Options {
-    /// Answer once the routers run the change, or after this long, such as `30s`.
-    #[serde(default, deserialize_with = "wait::duration")]
-    #[schemars(with = "Option<String>")]
-    pub wait: Option<Duration>,
-    #[serde(default)]
-    pub discard_backlog: bool,
-    /// Of a plugin, when only that one is to be deleted.
-    pub version: Option<u32>,
-}
-
 type Outcome = Result<Receipt, Problem>;
 
 pub async fn apply(
     State(service): Shared,
-    Extension(caller): Extension<Caller>,
-    Query(options): Query<Options>,
+    Query(pruning): Query<Pruning>,
+    mut terms: Terms,
     Text(body): Documents,
 ) -> Outcome {
-    let documents = blocking(move || Ok(parse_documents(&body)?)).await?;
-    if documents.is_empty() {
-        return Err(Problem::invalid("the request holds no documents"));
-    }
-    let put = documents.into_iter().map(|document| document.resource);
-    edit(&service, caller, options, put.collect(), Vec::new()).await
+    terms.edit.put = read_documents(body).await?;
+    terms.edit.prune = pruning.prune;
+    carry_out(&service, terms).await
 }
 
 pub async fn put(
     State(service): Shared,
-    Extension(caller): Extension<Caller>,
     Named(key): Named,
-    Query(options): Query<Options>,
+    mut terms: Terms,
     Text(body): OneDocument,
 ) -> Outcome {
-    let resource = blocking(move || Ok(parse_document_for(&key, &body)?)).await?;
-    edit(&service, caller, options, vec![resource], Vec::new()).await
+    terms.edit.put = vec![blocking(move || Ok(parse_document_for(&key, &body)?)).await?];
+    carry_out(&service, terms).await
 }
 
-pub async fn delete(
-    State(service): Shared,
-    Extension(caller): Extension<Caller>,
-    Named(key): Named,
-    Query(options): Query<Options>,
-) -> Outcome {
-    edit(&service, caller, options, Vec::new(), vec![key]).await
+pub async fn delete(State(service): Shared, Named(key): Named, mut terms: Terms) -> Outcome {
+    terms.edit.delete = vec![key];
+    carry_out(&service, terms).await
 }
 
 pub async fn delete_many(
     State(service): Shared,
-    Extension(caller): Extension<Caller>,
-    Query(options): Query<Options>,
-    Json(keys): Json<BTreeSet<Key>>,
+    mut terms: Terms,
+    Json(keys): Json<Vec<Key>>,
 ) -> Outcome {
-    edit(&service, caller, options, Vec::new(), Vec::from_iter(keys)).await
+    terms.edit.delete = Vec::from_iter(BTreeSet::from_iter(keys));
+    carry_out(&service, terms).await
 }
 
 pub async fn set_paused<const PAUSED: bool>(
     State(service): Shared,
     Extension(caller): Extension<Caller>,
     Named(rule): Named,
-    Query(options): Query<Options>,
+    Query(Waiting { wait }): Query<Waiting>,
 ) -> Outcome {
-    let applied = service
-        .store
-        .set_paused(&rule, PAUSED, &caller.name)
-        .await?;
-    Ok(receipt(&service, applied, options.wait).await)
+    let store = &service.store;
+    let applied = store.set_paused(&rule, PAUSED, &caller.name).await?;
+    Ok(receipt(&service, &caller, applied, wait).await)
 }
 
-pub async fn edit(
-    service: &Arc<Service>,
-    caller: Caller,
-    options: Options,
-    put: Vec<Resource>,
-    delete: Vec<Key>,
-) -> Outcome {
-    if options.version.is_some() {
-        return Err(Problem::invalid(
-            "`version` is only for deleting a plugin's version",
-        ));
+pub async fn read_documents(body: String) -> Result<Vec<Resource>, Problem> {
+    let documents = blocking(move || Ok(parse_documents(&body)?)).await?;
+    if documents.is_empty() {
+        return Err(Problem::invalid("the request holds no documents"));
     }
-    let edit = Edit {
-        author: caller.name,
-        put,
-        delete,
-        discard_backlog: options.discard_backlog,
-    };
+    Ok(documents.into_iter().map(|each| each.resource).collect())
+}
+
+pub async fn carry_out(service: &Arc<Service>, terms: Terms) -> Outcome {
+    let Terms { caller, wait, edit } = terms;
+    let put = edit.put.iter().map(Resource::key);
+    for key in put.chain(edit.delete.iter().cloned()) {
+        caller.require_for(Role::Editor, &key)?;
+    }
     for _ in 0..ATTEMPTS {
         let plan = service.store.plan(edit.clone()).await?;
         let checker = service.clone();
-        let plan = blocking(move || check::plan(&checker, &plan).map(|()| plan)).await?;
+        let plan = blocking(move || check::plan(&checker, plan)).await?;
         match service.store.commit(plan).await {
             Err(Error::Stale) => continue,
-            applied => return Ok(receipt(service, applied?, options.wait).await),
+            applied => return Ok(receipt(service, &caller, applied?, wait).await),
         }
     }
     Err(Error::Stale.into())
 }
 
-pub async fn receipt(service: &Service, applied: Applied, wait: Option<Duration>) -> Receipt {
-    let changed = applied
-        .changes
-        .iter()
-        .filter(|change| change.outcome != databus_store::Outcome::Unchanged);
-    tracing::info!(revision = %applied.revision, changed = changed.count(), "applied");
+pub async fn receipt(
+    service: &Service,
+    caller: &Caller,
+    applied: Applied,
+    wait: Option<Duration>,
+) -> Receipt {
     let waited = match wait {
         Some(patience) => wait::until_running(&service.store, &applied, patience).await,
         None => Ok(Vec::new()),
     };
+    let told = |reason| caller.reason(reason);
     Receipt {
         revision: applied.revision,
         changes: applied.changes,
-        pending: waited.as_ref().err().cloned(),
-        warnings: waited.unwrap_or_default(),
+        pending: waited.as_ref().err().cloned().map(told),
+        warnings: waited.into_iter().flatten().map(told).collect(),
     }
 }
 

@@ -4,9 +4,13 @@ mod access;
 mod auth;
 mod check;
 mod dead_letters;
+mod diff;
 mod edits;
 mod health;
+mod history;
+mod oidc;
 mod openapi;
+mod page;
 mod plugins;
 mod problem;
 mod replays;
@@ -15,8 +19,10 @@ mod resources;
 mod route;
 mod routes;
 mod status;
+mod terms;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod wait;
 
 use std::{io, sync::Arc};
@@ -25,14 +31,19 @@ use databus_plugin_host::Host;
 use databus_store::Store;
 use tokio::net::TcpListener;
 
+pub use access::Caller;
 pub use auth::OperatorToken;
 pub use dead_letters::{DeadLetter, DeadLetters, Payload};
+pub use diff::{Comparison, Difference};
 pub use edits::Receipt;
+pub use oidc::{Oidc, OidcSettings};
+pub use openapi::{document_schema, openapi};
 pub use plugins::{PluginView, Upload};
 pub use problem::{Mistake, Problem};
 pub use replays::{Bound, ReplayRequest, ReplayStart, ReplayStatus};
 pub use routes::path_of;
 pub use status::{GapStatus, LaneStatus, RouterStatus, SourceStatus, State, Status};
+pub use tokens::{NewToken, TokenRequest};
 pub use wait::parse_duration;
 
 /// What every request is answered from.
@@ -40,6 +51,7 @@ pub struct Service {
     pub store: Store,
     pub host: Host,
     pub token: OperatorToken,
+    pub oidc: Option<Oidc>,
     /// Renders the body of `/metrics`.
     pub metrics: Box<dyn Fn() -> String + Send + Sync>,
     /// Whether the router in this process is ready, if there is one.

@@ -7,18 +7,19 @@ use axum::{
     body::Bytes,
     extract::{Path, Query, State},
 };
-use databus_model::{Digest, Key, Kind, Name, Plugin, PluginLog, PluginRef, Resource, Stored};
+use databus_model::{
+    Digest, Key, Kind, Name, Plugin, PluginLog, PluginRef, Quota, Resource, Stored,
+};
 use databus_store::{Error, PluginVersion, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Problem, Receipt, Service, Shared,
-    access::Caller,
-    blocking,
-    edits::{self, Options},
+    Caller, Problem, Receipt, Service, Shared, blocking, edits,
+    page::{After, Page, PageRequest},
     request::{Named, Scope},
-    resources,
+    resources::{self, Tagged},
+    terms::Terms,
 };
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -50,71 +51,85 @@ pub struct LoggedBy {
     name: PluginRef,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct OneVersion {
+    /// Delete only this version.
+    version: Option<u32>,
+}
+
 pub async fn upload(
     State(service): Shared,
-    Path(path): Path<InTeam>,
+    Extension(caller): Extension<Caller>,
+    Path(InTeam { team }): Path<InTeam>,
     code: Bytes,
 ) -> Result<Json<Upload>, Problem> {
-    let digest = admit(&service, &path.team, code).await?;
+    // The operator's apply may yet create the team, or raise its quota.
+    if !caller.operator {
+        check_size(&service.store, &team, &code).await?;
+    }
+    let digest = admit(&service, &team, code).await?;
     Ok(Json(Upload { digest }))
 }
 
 pub async fn push(
     State(service): Shared,
-    Extension(caller): Extension<Caller>,
     Named(key): Named,
     Path(InTeam { team }): Path<InTeam>,
-    Query(options): Query<Options>,
+    mut terms: Terms,
     code: Bytes,
 ) -> Result<Receipt, Problem> {
-    // Before compiling, which can take minutes.
-    service.store.get(&Key::global(Kind::Team, &team)).await?;
-    let plugin = Plugin {
+    check_size(&service.store, &team, &code).await?;
+    terms.edit.put = vec![Resource::Plugin(Plugin {
         digest: Some(admit(&service, &team, code).await?),
         team,
         name: key.name,
         file: None,
-    };
-    edits::edit(
-        &service,
-        caller,
-        options,
-        vec![Resource::Plugin(plugin)],
-        Vec::new(),
-    )
-    .await
+    })];
+    edits::carry_out(&service, terms).await
 }
 
-pub async fn get(State(service): Shared, Named(key): Named) -> Result<Json<PluginView>, Problem> {
-    let view = view(&service.store, service.store.get(&key).await?).await?;
-    Ok(Json(view.ok_or_else(|| Error::NotFound(key.described()))?))
+pub async fn get(State(service): Shared, Named(key): Named) -> Result<Tagged<PluginView>, Problem> {
+    let stored = service.store.get(&key).await?;
+    let (revision, view) = (stored.revision, view(&service.store, stored).await?);
+    let view = view.ok_or_else(|| Error::NotFound(key.described()))?;
+    Ok(Tagged(revision, view))
 }
 
 pub async fn list(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Path(scope): Path<Scope>,
-) -> Result<Json<Vec<PluginView>>, Problem> {
-    let mut views = Vec::new();
-    for stored in resources::of_team(&service.store, Kind::Plugin, scope.team.as_ref()).await? {
-        views.extend(view(&service.store, stored).await?);
+    Query(page): Query<PageRequest<After>>,
+) -> Result<Page<PluginView>, Problem> {
+    let (store, team) = (&service.store, scope.team.as_ref());
+    let (after, limit) = (page.after.unwrap_or_default().0, page.limit);
+    let found = resources::visible(store, &caller, Kind::Plugin, team, &after, limit.to_read());
+    let found = Page::of(found.await?, limit, |stored| stored.resource.key());
+    let (mut entries, next) = (Vec::new(), found.next);
+    for stored in found.entries {
+        entries.extend(view(store, stored).await?);
     }
-    Ok(Json(views))
+    Ok(Page { entries, next })
 }
 
 pub async fn delete(
     State(service): Shared,
-    Extension(caller): Extension<Caller>,
     Named(key): Named,
-    Query(options): Query<Options>,
+    Query(OneVersion { version }): Query<OneVersion>,
+    terms: Terms,
 ) -> Result<Receipt, Problem> {
-    let Some(version) = options.version else {
-        return edits::edit(&service, caller, options, Vec::new(), vec![key]).await;
+    let Some(version) = version else {
+        return edits::delete(State(service), Named(key), terms).await;
     };
+    let Terms { caller, wait, edit } = terms;
+    if edit.dry_run || edit.precondition.is_some() {
+        let detail = "one version cannot be deleted as a dry run, or with a precondition";
+        return Err(Problem::invalid(detail));
+    }
     let applied = service
         .store
-        .delete_plugin_version(&key, version, &caller.name)
-        .await?;
-    Ok(edits::receipt(&service, applied, options.wait).await)
+        .delete_plugin_version(&key, version, &caller.name);
+    Ok(edits::receipt(&service, &caller, applied.await?, wait).await)
 }
 
 /// Oldest first.
@@ -134,6 +149,15 @@ pub async fn logs(
     logs.retain(|log| wanted.is_none() || log.plugin == plugin);
     logs.reverse();
     Ok(Json(logs))
+}
+
+/// Before compiling, which can take minutes. The store checks again when the plugin is applied.
+async fn check_size(store: &Store, team: &Name, code: &[u8]) -> Result<(), Problem> {
+    match store.get(&Key::global(Kind::Team, team)).await?.resource {
+        Resource::Team(team) => team.check_quota(Quota::PluginBytes, code.len()),
+        _ => Ok(()),
+    }
+    .map_err(Problem::invalid)
 }
 
 async fn admit(service: &Arc<Service>, team: &Name, code: Bytes) -> Result<Digest, Problem> {

@@ -35,13 +35,40 @@ pub struct Mistake {
 }
 
 impl Problem {
+    /// A server's own failure is logged, since only the operator is told its cause.
     pub(crate) fn new(status: StatusCode, detail: impl Display) -> Self {
+        if status.is_server_error() {
+            tracing::warn!("{detail}");
+        }
+        Self::unlogged(status, detail)
+    }
+
+    /// In place of a server's failure, whose cause may name the database or the brokers.
+    pub(crate) fn without_cause(status: StatusCode) -> Self {
+        let what = match status {
+            StatusCode::BAD_GATEWAY => "Kafka failed",
+            StatusCode::SERVICE_UNAVAILABLE => "something that the server needs is unavailable",
+            _ => "the server failed",
+        };
+        let detail = format!("{what}: try again, or ask the operator, whose log has the cause");
+        Self::unlogged(status, detail)
+    }
+
+    fn unlogged(status: StatusCode, detail: impl Display) -> Self {
         Self {
             status: status.as_u16(),
             title: status.canonical_reason().unwrap_or_default().to_owned(),
             detail: detail.to_string(),
             mistake: None,
         }
+    }
+
+    pub(crate) fn unreadable(detail: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub(crate) fn unauthorized(detail: impl Display) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, detail)
     }
 
     pub(crate) fn forbidden(detail: impl Display) -> Self {
@@ -56,9 +83,6 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        if status.is_server_error() {
-            tracing::warn!("{}", self.detail);
-        }
         let challenge =
             (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         let media_type = [(header::CONTENT_TYPE, MEDIA_TYPE)];
@@ -96,6 +120,7 @@ impl From<Error> for Problem {
             Error::Unreadable(_) => StatusCode::INTERNAL_SERVER_ERROR,
             Error::Invalid { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::Outdated(_) => StatusCode::PRECONDITION_FAILED,
             Error::Conflict(_) | Error::Stale => StatusCode::CONFLICT,
         };
         let mut problem = Self::new(status, &error);
@@ -118,7 +143,7 @@ impl From<Error> for Problem {
 
 impl From<DocumentError> for Problem {
     fn from(error: DocumentError) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, error)
+        Self::unreadable(error)
     }
 }
 

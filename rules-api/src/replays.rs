@@ -9,15 +9,14 @@ use axum::{
     Extension, Json,
     extract::{Path, Query, State},
 };
-use databus_model::{Key, LaneState, Reads, RouterReport};
+use databus_model::{Key, LaneState, Reads, Role, RouterReport, Source};
 use databus_store::{NewReplay, ReplayProgress, ReplayState, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Problem, Shared,
-    access::Caller,
-    blocking,
+    Caller, Problem, Shared, blocking,
+    dead_letters::Exposure,
     request::{Id, Named},
     resources::source_of,
     status::Coverage,
@@ -37,8 +36,8 @@ pub struct ReplayRequest {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct RedriveRequest {
+    /// Events read a second.
     rate: Option<NonZeroU32>,
 }
 
@@ -71,7 +70,7 @@ pub async fn start(
     if is_backwards {
         return Err(Problem::invalid("the replay's end lies before its start"));
     }
-    let source = source_of(&service.store, &rule).await?;
+    let source = granted_source(&service.store, &rule).await?;
     let (name, rate) = (source.name.clone(), request.rate);
     let (ranges, warning) = blocking(move || ranges::of_source(&source, &request)).await?;
     let new = NewReplay {
@@ -80,9 +79,9 @@ pub async fn start(
         reads: Reads::Source,
         ranges,
         rate: rate.map(NonZeroU32::get),
-        author: caller.name,
+        author: caller.name.clone(),
     };
-    match (begin(&service.store, new).await?, warning) {
+    match (begin(&service.store, &caller, new).await?, warning) {
         (None, Some(warning)) => Err(Problem::invalid(format!(
             "nothing is left to replay. {warning}"
         ))),
@@ -96,16 +95,22 @@ pub async fn redrive(
     Named(rule): Named,
     Query(request): Query<RedriveRequest>,
 ) -> Result<Json<ReplayStart>, Problem> {
-    let source = source_of(&service.store, &rule).await?;
+    let source = granted_source(&service.store, &rule).await?;
+    if Exposure::of(&service.store, &caller, &rule, &source)
+        .await?
+        .is_mixed
+    {
+        caller.require_operator("redrive from a dead-letter topic that other sources share")?;
+    }
     let new = NewReplay {
         rule,
         source: source.name.clone(),
         reads: Reads::DeadLetters,
         ranges: blocking(move || ranges::of_dead_letters(&source)).await?,
         rate: request.rate.map(NonZeroU32::get),
-        author: caller.name,
+        author: caller.name.clone(),
     };
-    let replay = begin(&service.store, new).await?;
+    let replay = begin(&service.store, &caller, new).await?;
     Ok(Json(ReplayStart {
         replay,
         warning: None,
@@ -114,10 +119,11 @@ pub async fn redrive(
 
 pub async fn get(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Named(rule): Named,
     Path(Id { id }): Path<Id<i64>>,
 ) -> Result<Json<ReplayStatus>, Problem> {
-    status(&service.store, &rule, id).await.map(Json)
+    status(&service.store, &caller, &rule, id).await.map(Json)
 }
 
 pub async fn cancel(
@@ -127,44 +133,81 @@ pub async fn cancel(
     Path(Id { id }): Path<Id<i64>>,
 ) -> Result<Json<ReplayStatus>, Problem> {
     service.store.cancel_replay(&rule, id, &caller.name).await?;
-    status(&service.store, &rule, id).await.map(Json)
+    status(&service.store, &caller, &rule, id).await.map(Json)
 }
 
 pub async fn list(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Named(rule): Named,
 ) -> Result<Json<Vec<ReplayStatus>>, Problem> {
     service.store.get(&rule).await?;
-    statuses(&service.store, Some(&rule)).await.map(Json)
+    statuses(&service.store, &caller, Some(&rule))
+        .await
+        .map(Json)
 }
 
-pub async fn running(State(service): Shared) -> Result<Json<Vec<ReplayStatus>>, Problem> {
-    statuses(&service.store, None).await.map(Json)
+pub async fn running(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+) -> Result<Json<Vec<ReplayStatus>>, Problem> {
+    statuses(&service.store, &caller, None).await.map(Json)
 }
 
-async fn begin(store: &Store, new: NewReplay) -> Result<Option<ReplayStatus>, Problem> {
+/// A rule's latest, or without one all that are running and that the caller may see.
+pub async fn statuses(
+    store: &Store,
+    caller: &Caller,
+    rule: Option<&Key>,
+) -> Result<Vec<ReplayStatus>, Problem> {
+    let reports = store.fresh_reports().await?;
+    let replays = store.replays(rule).await?.into_iter();
+    let replays = replays.filter(|replay| caller.may(Role::Viewer, &replay.team));
+    Ok(replays
+        .map(|replay| ReplayStatus::new(replay, &reports, caller))
+        .collect())
+}
+
+/// Fails if the rule's grant has been withdrawn.
+async fn granted_source(store: &Store, rule: &Key) -> Result<Source, Problem> {
+    let source = source_of(store, rule).await?;
+    match &rule.team {
+        Some(team) if source.grant(team).is_none() => Err(Problem::forbidden(format!(
+            "source {} is no longer granted to team {team}: the operator must add it to its `teams`",
+            source.name
+        ))),
+        _ => Ok(source),
+    }
+}
+
+async fn begin(
+    store: &Store,
+    caller: &Caller,
+    new: NewReplay,
+) -> Result<Option<ReplayStatus>, Problem> {
     let rule = new.rule.clone();
     match store.start_replay(new).await? {
-        Some(id) => status(store, &rule, id).await.map(Some),
+        Some(id) => status(store, caller, &rule, id).await.map(Some),
         None => Ok(None),
     }
 }
 
-async fn status(store: &Store, rule: &Key, id: i64) -> Result<ReplayStatus, Problem> {
+async fn status(
+    store: &Store,
+    caller: &Caller,
+    rule: &Key,
+    id: i64,
+) -> Result<ReplayStatus, Problem> {
     let progress = store.replay(rule, id).await?;
-    Ok(ReplayStatus::new(progress, &store.fresh_reports().await?))
-}
-
-async fn statuses(store: &Store, rule: Option<&Key>) -> Result<Vec<ReplayStatus>, Problem> {
-    let reports = store.fresh_reports().await?;
-    let replays = store.replays(rule).await?.into_iter();
-    Ok(replays
-        .map(|replay| ReplayStatus::new(replay, &reports))
-        .collect())
+    Ok(ReplayStatus::new(
+        progress,
+        &store.fresh_reports().await?,
+        caller,
+    ))
 }
 
 impl ReplayStatus {
-    pub(crate) fn new(progress: ReplayProgress, reports: &[RouterReport]) -> Self {
+    fn new(progress: ReplayProgress, reports: &[RouterReport], caller: &Caller) -> Self {
         let coverage = Coverage::of(&progress.source, reports);
         let mut lanes = coverage.lanes();
         let mut own = progress.lanes.iter().filter_map(|lane| lanes.remove(lane));
@@ -175,6 +218,7 @@ impl ReplayStatus {
         });
         let held = held.or_else(|| coverage.outage());
         let held = held.filter(|_| progress.state == ReplayState::Running);
+        let held = held.map(|reason| caller.reason(reason));
         Self { progress, held }
     }
 }

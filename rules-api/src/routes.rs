@@ -4,9 +4,9 @@ use databus_model::Kind;
 
 use crate::{
     access::Access::{self, Editor, Filtered, Operator, Public, Viewer},
-    dead_letters, edits, health, openapi, plugins, replays, resources,
+    auth, dead_letters, diff, edits, health, history, openapi, plugins, replays, resources,
     route::{Route, Routes},
-    status,
+    status, tokens,
 };
 
 const API: &str = "/api/v1";
@@ -36,6 +36,11 @@ pub fn of_every_server() -> Routes {
 fn across_teams() -> Routes {
     Routes::under(API, None)
         .add("GET /openapi.json", Public, openapi::get, "This document")
+        .add("GET /docs", Public, openapi::page, "This document, as a page")
+        .add("GET /schema.json", Public, openapi::schema, "A JSON Schema of documents, for editors")
+        .add("GET /whoami", Filtered, auth::whoami, "Who the token stands for")
+        .add("GET /audit", Filtered, history::audit, "List who did what, newest first")
+        .add("POST /diff", Filtered, diff::compare, "Show what applying documents would change")
         .add("POST /apply", Filtered, edits::apply, "Store documents, all or none")
         .add("POST /delete", Filtered, edits::delete_many, "Delete resources, all or none")
         .add("GET /status", Filtered, status::get, "How rules, sources and routers are doing")
@@ -46,6 +51,10 @@ fn across_teams() -> Routes {
 fn of_a_team() -> Routes {
     under_one(Kind::Team)
         .add("GET /status", Viewer, status::get, "How a team's rules are doing")
+        .add("GET /audit", Viewer, history::audit, "List who did what in a team, newest first")
+        .add("POST /tokens", Operator, tokens::create, "Make a token")
+        .add("GET /tokens", Editor, tokens::list, "List a team's tokens")
+        .add("DELETE /tokens/{id}", Editor, tokens::revoke, "Revoke a token")
         .add("POST /code", Editor, plugins::upload, "Upload code for a Plugin document to name")
 }
 
@@ -82,13 +91,14 @@ fn of_a_rule() -> Routes {
 
 #[rustfmt::skip]
 fn of_any_kind(kind: Kind) -> Vec<Routes> {
-    let (read, history, change) = match kind {
+    let (read, past, change) = match kind {
         Kind::Team => (Viewer, Viewer, Operator),
         Kind::Source | Kind::Destination => (Filtered, Operator, Operator),
         Kind::Plugin | Kind::Value | Kind::Rule => (Viewer, Viewer, Editor),
     };
     let mut one = under_one(kind)
-        .add("GET /history", history, resources::history, "List a KIND's versions");
+        .add("GET /history", past, history::versions, "List a KIND's versions, newest first")
+        .add("POST /rollback", change, history::roll_back, "Put a KIND back as it was");
     if kind != Kind::Plugin {
         one = one
             .add("GET", read, resources::get, "Show a KIND")

@@ -7,7 +7,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
-use axum::{Json, extract::Path};
+use axum::{Extension, Json, extract::Path};
 use databus_model::{
     Gap, Key, Kind, Lag, LaneId, LaneReport, LaneState, Name, PluginRef, Revision, RouterReport,
     Rule, Stored, Totals,
@@ -15,7 +15,7 @@ use databus_model::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, ReplayStatus, Shared, request::Scope, resources};
+use crate::{Caller, Problem, ReplayStatus, Shared, replays, request::Scope, resources};
 pub use coverage::Coverage;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -45,8 +45,8 @@ pub struct SourceStatus {
     pub partitions: Option<usize>,
     pub owned: usize,
     pub lag: Option<Lag>,
-    /// Since the running routers started.
-    pub totals: Totals,
+    /// Since the running routers started. Only for the operator, as they count every team.
+    pub totals: Option<Totals>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +60,7 @@ pub struct LaneStatus {
     /// Unknown while no router reads the source.
     pub lag: Option<Lag>,
     /// Each step's plugin, with the version that the rule pins.
-    pub plugins: Vec<String>,
+    pub plugins: Vec<PluginRef>,
 }
 
 /// Ordered from best to worst.
@@ -90,12 +90,17 @@ pub struct GapStatus {
     pub at: jiff::Timestamp,
 }
 
-pub async fn get(service: Shared, Path(scope): Path<Scope>) -> Result<Json<Status>, Problem> {
+pub async fn get(
+    service: Shared,
+    Extension(caller): Extension<Caller>,
+    Path(scope): Path<Scope>,
+) -> Result<Json<Status>, Problem> {
     let store = &service.store;
+    let all = |kind, team| resources::visible(store, &caller, kind, team, "", usize::MAX);
     let revision = store.revision().await?;
     let rules = match (&scope.team, &scope.name) {
         (Some(team), Some(name)) => vec![store.get(&Key::in_team(Kind::Rule, team, name)).await?],
-        (team, _) => resources::of_team(store, Kind::Rule, team.as_ref()).await?,
+        (team, _) => all(Kind::Rule, team.as_ref()).await?,
     };
     let mut sources: BTreeSet<Name> = rules
         .iter()
@@ -103,17 +108,17 @@ pub async fn get(service: Shared, Path(scope): Path<Scope>) -> Result<Json<Statu
         .map(|rule| rule.source.clone())
         .collect();
     if scope.team.is_none() {
-        let all = store.list(Kind::Source, None).await?;
-        sources.extend(all.iter().map(|source| source.resource.key().name));
+        let granted = all(Kind::Source, None).await?;
+        sources.extend(granted.iter().map(|source| source.resource.key().name));
     }
-    let mut replays = store.replays(None).await?;
-    replays.retain(|replay| scope.holds(&replay.team, &replay.rule));
+    let mut replays = replays::statuses(store, &caller, None).await?;
+    replays.retain(|replay| scope.holds(&replay.progress.team, &replay.progress.rule));
     let gaps = store.gaps().await?;
     let reports = store.fresh_reports().await?;
 
     let views: BTreeMap<_, _> = sources
         .iter()
-        .map(|name| (name, SourceView::of(name, &reports)))
+        .map(|name| (name, SourceView::of(name, &reports, &caller)))
         .collect();
     let mut lanes = Vec::new();
     for (stored, rule) in rules
@@ -131,16 +136,14 @@ pub async fn get(service: Shared, Path(scope): Path<Scope>) -> Result<Json<Statu
         routers: reports.iter().map(router_status).collect(),
         sources: source_statuses,
         lanes,
-        replays: replays
-            .into_iter()
-            .map(|replay| ReplayStatus::new(replay, &reports))
-            .collect(),
-        gaps: gap_statuses(gaps, &rules, scope.team.is_none()),
+        replays,
+        gaps: gap_statuses(gaps, &rules, scope.team.is_none() && caller.operator),
     }))
 }
 
 /// A source's [`Coverage`], worked out once for all its rules.
 struct SourceView<'a> {
+    caller: &'a Caller,
     coverage: Coverage<'a>,
     outage: Option<String>,
     lag: Option<Lag>,
@@ -148,12 +151,18 @@ struct SourceView<'a> {
 }
 
 impl<'a> SourceView<'a> {
-    fn of(source: &'a Name, reports: &'a [RouterReport]) -> Self {
+    fn of(source: &'a Name, reports: &'a [RouterReport], caller: &'a Caller) -> Self {
         let coverage = Coverage::of(source, reports);
+        let mut lanes = coverage.lanes();
+        let told = |reason| caller.reason(reason);
+        for lane in lanes.values_mut() {
+            lane.reason = lane.reason.take().map(told);
+        }
         Self {
-            outage: coverage.outage(),
+            caller,
+            outage: coverage.outage().map(told),
             lag: coverage.lag(),
-            lanes: coverage.lanes(),
+            lanes,
             coverage,
         }
     }
@@ -163,13 +172,16 @@ impl<'a> SourceView<'a> {
         let undecodable = undecodable.filter(|lane| lane.state == LaneState::Held);
         let undecodable = undecodable.and_then(|lane| lane.reason.as_ref());
         let undecodable = undecodable.map(|reason| format!("its dead letters are held: {reason}"));
+        let trouble = self.coverage.trouble();
         SourceStatus {
             name: name.clone(),
-            problem: self.coverage.trouble().or(undecodable),
+            problem: trouble
+                .map(|reason| self.caller.reason(reason))
+                .or(undecodable),
             partitions: self.coverage.partitions,
             owned: self.coverage.owned,
             lag: self.lag,
-            totals: self.coverage.totals(),
+            totals: self.caller.operator.then(|| self.coverage.totals()),
         }
     }
 
@@ -184,7 +196,7 @@ impl<'a> SourceView<'a> {
                 state,
                 reason,
                 lag: report.map(|report| report.lag).or(self.lag),
-                plugins: pinned_plugins(stored, rule),
+                plugins: stored.bindings.plugins(&stored.resource),
             }
         })
     }
@@ -212,15 +224,6 @@ impl Scope {
         self.team.as_ref().is_none_or(|own| own == team)
             && self.name.as_ref().is_none_or(|own| own == name)
     }
-}
-
-fn pinned_plugins(stored: &Stored, rule: &Rule) -> Vec<String> {
-    let steps = rule.steps.iter().zip(&stored.bindings.pins);
-    let plugins = steps.map(|(step, pin)| match (&step.plugin, pin) {
-        (PluginRef::Team { name, .. }, Some(pin)) => format!("{name}@{}", pin.version),
-        (builtin, _) => builtin.to_string(),
-    });
-    plugins.collect()
 }
 
 fn router_status(report: &RouterReport) -> RouterStatus {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Connection, Sasl, Step};
+use crate::{Connection, Step};
 
 impl Connection {
     /// With every `${NAME}` replaced. An error names the variable that is not set.
@@ -35,11 +35,9 @@ impl Step {
     }
 }
 
-impl Sasl {
-    /// Whether the password is just `${NAME}`, and so gives nothing away.
-    pub fn password_is_variable(&self) -> bool {
-        matches!(leading_variable(&self.password), Some((_, "")))
-    }
+/// Whether the text is just `${NAME}`, and so gives nothing away.
+pub(crate) fn is_variable(text: &str) -> bool {
+    matches!(leading_variable(text), Some((_, "")))
 }
 
 fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String, String> {

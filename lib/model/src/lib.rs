@@ -17,6 +17,7 @@ mod secret;
 mod source;
 mod stored;
 mod team;
+mod view;
 
 pub use columns::*;
 pub use databus_lanes::LaneId;

@@ -99,6 +99,14 @@ impl Key {
         Self { kind, team, name }
     }
 
+    /// The team that it belongs to, or is.
+    pub fn owner(&self) -> Option<&Name> {
+        match self.kind {
+            Kind::Team => Some(&self.name),
+            _ => self.team.as_ref(),
+        }
+    }
+
     /// With its kind: `rule growth/big-purchases`.
     pub fn described(&self) -> String {
         format!("{} {self}", self.kind.noun())

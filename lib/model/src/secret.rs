@@ -1,18 +1,23 @@
-//! Passwords and secret values: hidden when read back, and kept when the placeholder is applied.
+//! Passwords, keys and secret values: hidden when read back, and kept when the placeholder is applied.
 
 use serde_json::Value;
 
-use crate::{Resource, Sasl};
+use crate::{Resource, Sasl, SourceGrant, environment::is_variable};
 
 /// Stands in for a secret.
 pub const REDACTED: &str = "<redacted>";
+/// The field of a step's configuration that is a secret in a source's grant.
+const HASH_KEY: &str = "hash_key";
+
+/// A secret's field, and its text.
+type Secret<'a> = (String, &'a mut String);
 
 impl Resource {
-    /// Fit to show and to keep in history.
+    /// Fit to show to the operator, and to keep in history.
     pub fn redacted(mut self) -> Self {
-        for (_, login) in self.logins() {
-            if !login.password_is_variable() {
-                login.password = REDACTED.to_owned();
+        for (_, secret) in self.secrets() {
+            if !is_variable(secret) {
+                *secret = REDACTED.to_owned();
             }
         }
         if let Self::Value(named) = &mut self
@@ -25,12 +30,12 @@ impl Resource {
 
     /// Puts the secrets of `stored` back where this has placeholders.
     /// Fails with the field of a placeholder that stands for nothing.
-    pub fn restore_secrets(&mut self, stored: Option<&Self>) -> Result<(), &'static str> {
-        for (field, login) in self.logins() {
-            if login.password == REDACTED {
-                let mut stored = stored.ok_or(field)?.clone();
-                let (_, kept) = stored.logins().find(|(at, _)| *at == field).ok_or(field)?;
-                login.password = kept.password.clone();
+    pub fn restore_secrets(&mut self, stored: Option<&Self>) -> Result<(), String> {
+        for (field, secret) in self.secrets() {
+            if secret == REDACTED {
+                let mut stored = stored.cloned();
+                let mut kept = stored.iter_mut().flat_map(Self::secrets);
+                *secret = kept.find(|(at, _)| *at == field).ok_or(field)?.1.clone();
             }
         }
         if let Self::Value(named) = self
@@ -39,24 +44,47 @@ impl Resource {
             match stored {
                 // Without `secret`, this would reveal it.
                 Some(Self::Value(kept)) if named.secret => named.value = kept.value.clone(),
-                _ => return Err("value"),
+                _ => return Err("value".to_owned()),
             }
         }
         Ok(())
     }
 
-    fn logins(&mut self) -> impl Iterator<Item = (&'static str, &mut Sasl)> {
-        let logins = match self {
+    fn secrets(&mut self) -> Vec<Secret<'_>> {
+        let mut secrets = Vec::new();
+        match self {
             Self::Source(source) => {
-                let elsewhere = source.dead_letters.kafka.as_mut();
-                let elsewhere = elsewhere.and_then(|kafka| kafka.sasl.as_mut());
-                [source.kafka.sasl.as_mut(), elsewhere]
+                secrets.extend(password("kafka", &mut source.kafka.sasl));
+                if let Some(elsewhere) = &mut source.dead_letters.kafka {
+                    secrets.extend(password("dead_letters.kafka", &mut elsewhere.sasl));
+                }
+                secrets.extend(source.teams.iter_mut().flat_map(hash_keys));
             }
-            Self::Destination(destination) => [destination.kafka.sasl.as_mut(), None],
-            _ => [None, None],
-        };
-        let fields = ["kafka.sasl.password", "dead_letters.kafka.sasl.password"];
-        let logins = fields.into_iter().zip(logins);
-        logins.filter_map(|(field, login)| Some((field, login?)))
+            Self::Destination(destination) => {
+                secrets.extend(password("kafka", &mut destination.kafka.sasl));
+            }
+            _ => {}
+        }
+        secrets
     }
+}
+
+fn password<'a>(connection: &str, login: &'a mut Option<Sasl>) -> Option<Secret<'a>> {
+    let password = &mut login.as_mut()?.password;
+    Some((format!("{connection}.sasl.password"), password))
+}
+
+/// Their fields name the team, not its place, so that reordering grants cannot swap keys.
+fn hash_keys(grant: &mut SourceGrant) -> Vec<Secret<'_>> {
+    let SourceGrant::Narrowed(narrowing) = grant else {
+        return Vec::new();
+    };
+    let mut keys = Vec::new();
+    for (n, step) in narrowing.steps.iter_mut().enumerate() {
+        let key = step.config.as_mut().and_then(|all| all.get_mut(HASH_KEY));
+        if let Some(Value::String(key)) = key {
+            keys.push((format!("teams.{}.steps[{n}].config", narrowing.name), key));
+        }
+    }
+    keys
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Key, LaneId, Name, Replay, Resource, Rule};
+use crate::{Digest, Key, LaneId, Name, PluginRef, Replay, Resource, Rule};
 
 /// Counts changes to the store, in commit order. An empty store is at zero.
 #[derive(
@@ -49,12 +49,35 @@ pub struct Changes {
     pub replays: Vec<Replay>,
 }
 
+impl Revision {
+    /// Later than any.
+    pub const END: Self = Self(i64::MAX);
+}
+
 impl Stored {
     pub fn rule(&self) -> Option<&Rule> {
         match &self.resource {
             Resource::Rule(rule) => Some(rule),
             _ => None,
         }
+    }
+}
+
+impl Bindings {
+    /// Each step's plugin, with the version that is pinned.
+    pub fn plugins(&self, resource: &Resource) -> Vec<PluginRef> {
+        let Resource::Rule(rule) = resource else {
+            return Vec::new();
+        };
+        let steps = rule.steps.iter().zip(&self.pins);
+        let plugins = steps.map(|(step, pin)| match (step.plugin.clone(), pin) {
+            (PluginRef::Team { name, .. }, Some(pin)) => {
+                let version = Some(pin.version);
+                PluginRef::Team { name, version }
+            }
+            (builtin, _) => builtin,
+        });
+        plugins.collect()
     }
 }
 

@@ -54,7 +54,41 @@ pub struct Quotas {
     pub delivered_bytes_per_second: NonZeroU64,
 }
 
+/// The quotas that are checked when something is applied. Routers keep the others.
+#[derive(Clone, Copy)]
+pub enum Quota {
+    Rules,
+    PluginBytes,
+    UnindexedConditions,
+}
+
 impl Team {
+    /// The error says who can raise the quota.
+    pub fn check_quota(&self, quota: Quota, needed: usize) -> Result<(), String> {
+        let (field, allowed, what) = match quota {
+            Quota::Rules => ("rules", self.quotas.rules as usize, "rules"),
+            Quota::PluginBytes => (
+                "plugin_bytes",
+                self.quotas.plugin_bytes,
+                "bytes in a plugin",
+            ),
+            Quota::UnindexedConditions => (
+                "unindexed_conditions",
+                self.quotas.unindexed_conditions as usize,
+                "conditions that the index cannot use (those that require no value, list, \
+                 prefix or range of a field)",
+            ),
+        };
+        if needed <= allowed {
+            return Ok(());
+        }
+        Err(format!(
+            "team {} may have {allowed} {what}, and this makes {needed}: the operator can raise \
+             `quotas.{field}` in its Team document",
+            self.name
+        ))
+    }
+
     pub fn named(name: Name) -> Self {
         Self {
             name,

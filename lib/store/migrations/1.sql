@@ -11,16 +11,18 @@ CREATE TABLE store (
 
 -- A deleted resource keeps its row, without a document, so that routers learn of the deletion.
 CREATE TABLE resources (
-    key TEXT PRIMARY KEY,
-    kind TEXT NOT NULL,
-    team TEXT,
+    key TEXT {bytewise} PRIMARY KEY,
     id BIGINT NOT NULL,
     revision BIGINT NOT NULL,
     document TEXT,
     bindings TEXT NOT NULL
 );
 CREATE INDEX resources_by_revision ON resources (revision);
-CREATE INDEX resources_by_kind ON resources (kind, team);
+-- The resources of a kind, and those of a team among them, are a range of keys.
+CREATE INDEX present_resources ON resources (key) WHERE document IS NOT NULL;
+
+-- The rules whose condition the index cannot use.
+CREATE TABLE unindexed (key TEXT {bytewise} PRIMARY KEY);
 
 -- `used` is a key, or `plugin/TEAM/NAME@VERSION`. `source` is that of a rule that uses it.
 CREATE TABLE uses (
@@ -44,6 +46,27 @@ CREATE TABLE history (
     document TEXT,
     bindings TEXT NOT NULL,
     PRIMARY KEY (key, revision)
+);
+
+-- `team` is null for what only the operator may see, and `revision` where none was made.
+CREATE TABLE audit (
+    id {serial} PRIMARY KEY,
+    at BIGINT NOT NULL,
+    author TEXT NOT NULL,
+    revision BIGINT,
+    team TEXT,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL
+);
+CREATE INDEX audit_by_team ON audit (team, id);
+
+-- Revoking a token deletes its row.
+CREATE TABLE tokens (
+    hash TEXT PRIMARY KEY,
+    team TEXT NOT NULL,
+    id TEXT NOT NULL,
+    document TEXT NOT NULL,
+    UNIQUE (team, id)
 );
 
 -- Each team has its own copy, so that knowing a digest gives no access to another team's code.

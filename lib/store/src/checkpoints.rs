@@ -2,6 +2,8 @@
 //!
 //! Claiming and saving are single statements, so a router that freezes holds no lock.
 
+mod recreated;
+
 use std::collections::{HashMap, HashSet};
 
 use databus_lanes::Checkpoint;
@@ -51,8 +53,10 @@ impl Store {
         session.commit().await
     }
 
-    /// Raises the epoch of each partition, which fences its earlier owners.
+    /// Raises the epoch of each partition, which fences its earlier owners. An epoch is at least
+    /// the database's clock, so that a restored backup outranks what destinations have kept.
     pub async fn claim(&self, source_id: i64, partitions: &[PartitionId]) -> Result<Claims> {
+        self.forget_replaced_topics(source_id, partitions).await?;
         let mut rows: Vec<_> = partitions
             .iter()
             .map(|partition| [to_json(partition)])
@@ -60,9 +64,11 @@ impl Store {
         // Rows are always locked in this order, so two routers cannot deadlock.
         rows.sort();
         rows.dedup();
-        let sql =
-            "INSERT INTO checkpoints SELECT $2, value ->> 0, 1, $3, '{}' FROM {rows} WHERE true
-                   ON CONFLICT (source_id, partition_id) DO UPDATE SET epoch = checkpoints.epoch + 1
+        let sql = "INSERT INTO checkpoints
+                   SELECT $2, value ->> 0, {now}, $3, '{}' FROM {rows} WHERE true
+                   ON CONFLICT (source_id, partition_id) DO UPDATE SET epoch = CASE
+                       WHEN excluded.epoch > checkpoints.epoch THEN excluded.epoch
+                       ELSE checkpoints.epoch + 1 END
                    RETURNING partition_id, epoch, live, apart";
         let mut session = self.database.writer().await?;
         let claimed: Vec<(String, i64, i64, String)> = session

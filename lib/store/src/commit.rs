@@ -1,5 +1,6 @@
 //! Carries out a plan under the store's lock, and says what it did.
 
+pub mod quotas;
 pub mod write;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -9,7 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Plan, Result, Store, checkpoints, plugins, replays,
+    Action, Error, Plan, Result, Store,
+    audit::Note,
+    checkpoints, plugins, replays,
     resources::{key_rows, load_one},
     revision::Draft,
     session::{Session, from_text},
@@ -57,10 +60,11 @@ impl Store {
     pub async fn commit(&self, mut plan: Plan) -> Result<Applied> {
         let mut draft = self.draft().await?;
         if draft.base != plan.base {
-            let checked = std::mem::take(&mut plan.used);
+            let (checked, unindexed) = (plan.used, plan.unindexed);
             plan = Plan::read(&mut draft.session, plan.edit, draft.base, draft.ids)
                 .await?
                 .work_out()?;
+            plan.unindexed = unindexed;
             let is_as_checked = |(key, used): (&Key, &Stored)| {
                 checked
                     .get(key)
@@ -72,23 +76,24 @@ impl Store {
         }
         draft.ids = plan.ids;
         let changed: Vec<&Stored> = plan.put().filter(|stored| plan.changes(stored)).collect();
-        let deleted: Vec<&Stored> = plan
-            .edit
-            .delete
-            .iter()
-            .map(|key| &plan.before[key])
-            .collect();
+        let deleted: Vec<&Stored> = plan.deleted().collect();
 
         let backlogs = retire_lanes(&mut draft.session, &plan).await?;
         write::put(&mut draft, &changed).await?;
         write::delete(&mut draft, &deleted).await?;
         plugins::add_versions(&mut draft, &plan).await?;
+        quotas::enforce(&mut draft.session, &plan).await?;
         let sources = touched_sources(&mut draft.session, &plan).await?;
 
-        let is_change = !changed.is_empty() || !deleted.is_empty();
+        let changes = changes(&plan, &backlogs);
+        draft.notes = changes
+            .iter()
+            .filter_map(|change| change.note(&plan))
+            .collect();
+        let is_change = !draft.notes.is_empty() && !plan.edit.dry_run;
         Ok(Applied {
             revision: self.conclude(draft, is_change, &plan.edit.author).await?,
-            changes: changes(&plan, &backlogs),
+            changes,
             sources,
             lanes: plan.rules().flat_map(lanes_of).collect(),
         })
@@ -102,6 +107,14 @@ impl Store {
         if is_change {
             stored.bindings.paused = paused;
             write::put(&mut draft, &[&stored]).await?;
+            let action = if paused {
+                Action::Paused
+            } else {
+                Action::Resumed
+            };
+            draft
+                .notes
+                .push(Note::about(rule, action, rule.described()));
         }
         let outcome = if is_change {
             Outcome::Changed
@@ -150,6 +163,27 @@ impl Change {
             version: None,
             backlog: None,
         }
+    }
+
+    /// With its kind, and a plugin with its version.
+    pub fn described(&self) -> String {
+        let version = self.version.map(|version| format!("@{version}"));
+        self.key.described() + &version.unwrap_or_default()
+    }
+
+    fn note(&self, plan: &Plan) -> Option<Note> {
+        let subject = self.described();
+        let (action, subject) = match (self.outcome, &plan.edit.rollback) {
+            (Outcome::Unchanged, _) => return None,
+            (_, Some(rollback)) => (
+                Action::RolledBack,
+                format!("{subject} to revision {}", rollback.to),
+            ),
+            (Outcome::Created, _) => (Action::Created, subject),
+            (Outcome::Changed, _) => (Action::Changed, subject),
+            (Outcome::Deleted, _) => (Action::Deleted, subject),
+        };
+        Some(Note::about(&self.key, action, subject))
     }
 }
 
@@ -236,7 +270,7 @@ fn changes(plan: &Plan, backlogs: &HashMap<LaneId, i64>) -> Vec<Change> {
             outcome,
         }
     });
-    let deleted = plan.edit.delete.iter();
+    let deleted = plan.deleted.iter();
     put.chain(deleted.map(|key| Change::new(key.clone(), Outcome::Deleted)))
         .collect()
 }

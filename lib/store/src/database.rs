@@ -29,7 +29,7 @@ pub struct Dialect {
     pub poll: Duration,
     /// What the placeholders in our SQL stand for. `{rows}` is a table of the JSON array in `$1`,
     /// with the one column `value`: it lets one statement read or write many rows.
-    words: [(&'static str, &'static str); 4],
+    words: [(&'static str, &'static str); 5],
 }
 
 const SQLITE: Dialect = Dialect {
@@ -44,6 +44,7 @@ const SQLITE: Dialect = Dialect {
         ("{now}", "CAST(unixepoch('subsec') * 1000 AS BIGINT)"),
         ("{bytes}", "BLOB"),
         ("{serial}", "INTEGER"),
+        ("{bytewise}", "COLLATE BINARY"),
     ],
 };
 
@@ -65,6 +66,7 @@ const POSTGRES: Dialect = Dialect {
         ),
         ("{bytes}", "BYTEA"),
         ("{serial}", "BIGSERIAL"),
+        ("{bytewise}", "COLLATE \"C\""),
     ],
 };
 

@@ -24,6 +24,9 @@ pub enum Error {
     /// The request is fine, but the present state forbids it.
     #[error("{0}")]
     Conflict(String),
+    /// The edit's [`Precondition`](crate::Precondition) does not hold.
+    #[error("{0}")]
+    Outdated(String),
     /// Something that the plan uses has changed since it was made: plan again.
     #[error("what these documents use keeps changing: try again")]
     Stale,

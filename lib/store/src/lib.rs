@@ -1,5 +1,6 @@
 //! Resources, revisions, checkpoints and reports, in SQLite or PostgreSQL.
 
+mod audit;
 mod checkpoints;
 mod commit;
 mod database;
@@ -14,19 +15,22 @@ mod revision;
 mod session;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use std::sync::Arc;
 
 use databus_model::Revision;
 use tokio::sync::watch;
 
+pub use audit::{Action, AuditEntry};
 pub use checkpoints::{Claims, EARLIEST};
 pub use commit::{Applied, Change, Outcome};
 pub use error::{Error, Result};
-pub use plan::{Edit, Plan};
+pub use plan::{Edit, Plan, Precondition, Rollback};
 pub use plugins::PluginVersion;
 pub use replays::{NewReplay, ReplayProgress, ReplayState};
 pub use resources::Version;
+pub use tokens::Token;
 
 use database::Database;
 

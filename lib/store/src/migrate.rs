@@ -23,7 +23,7 @@ pub async fn run(database: &Arc<Database>) -> Result<(String, Revision)> {
             "its tables are of version {found}, and this Databus knows only {known}: upgrade Databus"
         )));
     }
-    for (version, migration) in (1..).zip(MIGRATIONS).skip(found as usize) {
+    for (version, migration) in (1_i64..).zip(MIGRATIONS).skip(found as usize) {
         session.script(migration).await?;
         let sql = "INSERT INTO databus_migrations VALUES ($1)";
         session.execute(sql, &[version.into()]).await?;

@@ -1,6 +1,7 @@
 //! Works out what an edit would do, reading only what it names and what that uses.
 
 mod bind;
+mod edit;
 mod references;
 
 use std::collections::{HashMap, HashSet};
@@ -14,25 +15,18 @@ use crate::{
     revision::{Ids, head},
     session::{Session, to_json},
 };
+pub use edit::{Edit, Precondition, Rollback};
 pub use references::references;
-
-/// Documents to apply and resources to delete, all or none. A key appears at most once.
-#[derive(Clone, Debug, Default)]
-pub struct Edit {
-    pub author: String,
-    pub put: Vec<Resource>,
-    pub delete: Vec<Key>,
-    /// Allows removing a lane that is behind.
-    pub discard_backlog: bool,
-}
 
 /// An edit whose references hold. The caller checks the rest, which may take long and so must not
 /// hold the store's lock, and then passes it to [`Store::commit`].
 pub struct Plan {
     pub(crate) edit: Edit,
-    pub(crate) base: Revision,
+    /// The revision that it was made at.
+    pub base: Revision,
     pub(crate) ids: Ids,
-    /// Each resource that the edit names, as it is now.
+    pub(crate) deleted: Vec<Key>,
+    /// Each resource that the edit puts or deletes, as it is now.
     pub(crate) before: HashMap<Key, Stored>,
     /// Each that it puts, as it will be. An unchanged one keeps its revision.
     pub(crate) after: HashMap<Key, Stored>,
@@ -41,10 +35,18 @@ pub struct Plan {
     /// What all those use, outside the edit.
     pub(crate) used: HashMap<Key, Stored>,
     pub(crate) plugins: Catalogue,
+    /// For the caller to fill in: the rules that it puts whose condition the index cannot use.
+    pub unindexed: HashSet<Key>,
 }
 
 impl Store {
     pub async fn plan(&self, edit: Edit) -> Result<Plan> {
+        plugins::require_code(&mut self.database.reader().await?, &edit.put).await?;
+        self.sketch(edit).await
+    }
+
+    /// A plan to look at. Its plugins' code need not have been uploaded.
+    pub async fn sketch(&self, edit: Edit) -> Result<Plan> {
         let mut session = self.snapshot().await?;
         let (base, ids) = head(&mut session).await?;
         let plan = Plan::read(&mut session, edit, base, ids).await?;
@@ -71,6 +73,16 @@ impl Plan {
         put.map(|resource| &self.after[&resource.key()])
     }
 
+    /// What the edit deletes, as it is now.
+    pub fn deleted(&self) -> impl Iterator<Item = &Stored> {
+        self.deleted.iter().map(|key| &self.before[key])
+    }
+
+    /// A resource that the edit puts or deletes, as it is now.
+    pub fn before(&self, key: &Key) -> Option<&Stored> {
+        self.before.get(key)
+    }
+
     /// Whether the edit creates or changes this resource.
     pub fn changes(&self, stored: &Stored) -> bool {
         stored.revision > self.base
@@ -84,20 +96,26 @@ impl Plan {
         ids: Ids,
     ) -> Result<Self> {
         let mut named: Vec<Key> = edit.put.iter().map(Resource::key).collect();
-        named.extend_from_slice(&edit.delete);
+        let deleted = edit.deletions(session).await?;
+        named.extend_from_slice(&deleted);
         let before = load(session, &named).await?;
         if let Some(missing) = edit.delete.iter().find(|key| !before.contains_key(key)) {
             return Err(Error::NotFound(missing.described()));
+        }
+        if let Some(precondition) = &edit.precondition {
+            precondition.check(session, &named).await?;
         }
         let named: HashSet<Key> = named.into_iter().collect();
         let mut plan = Self {
             base,
             ids,
+            deleted,
             before,
             after: HashMap::new(),
             dependants: HashMap::new(),
             used: HashMap::new(),
             plugins: Catalogue::default(),
+            unindexed: HashSet::new(),
             edit,
         };
 
@@ -108,7 +126,6 @@ impl Plan {
         let plugins = wanted.union(&named).filter(|key| key.kind == Kind::Plugin);
         let plugins: Vec<Key> = plugins.cloned().collect();
         plan.plugins = Catalogue::load(session, &plugins).await?;
-        plugins::require_code(session, &plan.edit.put).await?;
         Ok(plan)
     }
 

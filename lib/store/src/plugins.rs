@@ -2,13 +2,14 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use databus_model::{Digest, Key, Name, Pin, Plugin, Resource};
+use databus_model::{Digest, Key, Name, Pin, Plugin, Quota, Resource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Applied, Change, Error, Outcome, Plan, Result, Store,
-    commit::write,
+    Action, Applied, Change, Error, Outcome, Plan, Result, Store,
+    audit::Note,
+    commit::{quotas, write},
     reports,
     resources::{decode_key, encode_key, key_rows, load_one},
     revision::Draft,
@@ -92,6 +93,9 @@ impl Store {
         }
         let mut change = Change::new(key.clone(), Outcome::Deleted);
         change.version = Some(version);
+        draft
+            .notes
+            .push(Note::about(key, Action::Deleted, described));
         Ok(Applied {
             revision: self.publish(draft, author).await?,
             changes: vec![change],
@@ -151,11 +155,10 @@ impl Catalogue {
 pub async fn add_versions(draft: &mut Draft, plan: &Plan) -> Result<()> {
     let mut rows = Vec::new();
     for (key, pin) in &plan.plugins.added {
-        rows.push((encode_key(key), pin.version, &key.team, &pin.digest));
-    }
-    if !rows.is_empty() {
         // Again under the lock, since unclaimed code goes without a revision.
-        require_code(&mut draft.session, &plan.edit.put).await?;
+        let bytes = code_size(&mut draft.session, key, Some(&pin.digest)).await?;
+        quotas::check(plan, key, "file", Quota::PluginBytes, bytes)?;
+        rows.push((encode_key(key), pin.version, &key.team, &pin.digest));
     }
     let sql = "INSERT INTO plugin_versions
                SELECT value ->> 0, CAST(value ->> 1 AS BIGINT), value ->> 2, value ->> 3, $2 FROM {rows}";
@@ -166,24 +169,26 @@ pub async fn add_versions(draft: &mut Draft, plan: &Plan) -> Result<()> {
 /// Checks that each plugin among `resources` names code that its team has uploaded.
 pub async fn require_code(session: &mut Session, resources: &[Resource]) -> Result<()> {
     for resource in resources {
-        let Resource::Plugin(plugin) = resource else {
-            continue;
-        };
-        let digest = plugin
-            .digest
-            .as_ref()
-            .map(Digest::to_string)
-            .unwrap_or_default();
-        let sql = "SELECT COUNT(*) FROM plugin_code WHERE digest = $1 AND team = $2";
-        let (copies,): (i64,) = session
-            .row(sql, &[digest.into(), (*plugin.team).into()])
-            .await?;
-        if copies == 0 {
-            let message = "its code has not been uploaded: give `file` and use `databus apply`";
-            return Err(Error::invalid(&resource.key(), "digest", message));
+        if let Resource::Plugin(plugin) = resource {
+            code_size(session, &resource.key(), plugin.digest.as_ref()).await?;
         }
     }
     Ok(())
+}
+
+/// Fails alike for code that nobody uploaded, and for another team's.
+async fn code_size(session: &mut Session, plugin: &Key, digest: Option<&Digest>) -> Result<i64> {
+    let sql =
+        "SELECT CAST(length(code) AS BIGINT) FROM plugin_code WHERE digest = $1 AND team = $2";
+    let digest = digest.map(Digest::to_string).unwrap_or_default();
+    let team = plugin.team.as_deref().unwrap_or_default();
+    let found = session
+        .rows(sql, &[digest.into(), team.into()])
+        .await?
+        .pop();
+    let message = "its code has not been uploaded: give `file` and use `databus apply`";
+    let (bytes,) = found.ok_or_else(|| Error::invalid(plugin, "digest", message))?;
+    Ok(bytes)
 }
 
 pub async fn forget_plugin(session: &mut Session, plugin: &Key) -> Result<()> {

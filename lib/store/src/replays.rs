@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Result, Store,
+    Action, Error, Result, Store,
+    audit::Note,
     resources::{encode_key, load_one},
     session::to_json,
 };
@@ -103,6 +104,7 @@ impl Store {
         ];
         let sql = "INSERT INTO replays VALUES ($1, $2, $3, $4, $5, NULL)";
         draft.session.execute(sql, &arguments).await?;
+        draft.notes.push(note(&replay, Action::Started));
         self.publish(draft, &new.author).await?;
         Ok(Some(replay.id))
     }
@@ -139,6 +141,7 @@ impl Store {
         let is_running = record.reached.is_none();
         if is_running {
             record.end(&mut draft.session).await?;
+            draft.notes.push(note(&record.replay, Action::Cancelled));
         }
         self.conclude(draft, is_running, author).await.map(drop)
     }
@@ -161,4 +164,14 @@ impl Store {
             .await
             .map(drop)
     }
+}
+
+fn note(replay: &Replay, action: Action) -> Note {
+    let Replay { id, team, rule, .. } = replay;
+    let noun = match replay.reads {
+        Reads::Source => "replay",
+        Reads::DeadLetters => "redrive",
+    };
+    let subject = format!("{noun} {id} of rule {team}/{rule}");
+    Note(Some(team.clone()), action, subject)
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Result, Store,
-    session::{Session, from_json, to_json},
+    session::{Session, from_documents, to_json},
 };
 
 /// A router that has not reported for this long, by the database's clock, counts as gone.
@@ -38,7 +38,7 @@ impl Store {
     pub async fn fresh_reports(&self) -> Result<Vec<RouterReport>> {
         let sql = "SELECT report FROM routers WHERE at > {now} - $1 ORDER BY name";
         let patience = REPORT_PATIENCE.as_millis() as i64;
-        decode(
+        from_documents(
             self.database
                 .reader()
                 .await?
@@ -59,7 +59,9 @@ impl Store {
     }
 
     pub async fn record_gap(&self, gap: &Gap) -> Result<()> {
-        self.append(vec![(GAPS.to_owned(), to_json(gap))]).await
+        let mut session = self.transaction().await?;
+        record_gaps(&mut session, std::slice::from_ref(gap)).await?;
+        session.commit().await
     }
 
     /// The latest ones, newest first.
@@ -69,7 +71,9 @@ impl Store {
 
     pub async fn append_plugin_logs(&self, logs: &[PluginLog]) -> Result<()> {
         let entry = |log: &PluginLog| (log_journal(&log.team, &log.plugin), to_json(log));
-        self.append(logs.iter().map(entry).collect()).await
+        let mut session = self.transaction().await?;
+        append(&mut session, logs.iter().map(entry).collect()).await?;
+        session.commit().await
     }
 
     /// The latest lines of all versions of `plugin`, which is `NAME` or `builtin/NAME`. Newest first.
@@ -77,25 +81,9 @@ impl Store {
         self.journal(&log_journal(team, plugin)).await
     }
 
-    async fn append(&self, entries: Vec<(String, String)>) -> Result<()> {
-        let mut session = self.transaction().await?;
-        let sql =
-            "INSERT INTO journals (journal, entry) SELECT value ->> 0, value ->> 1 FROM {rows}";
-        session.execute_for(sql, &entries, &[]).await?;
-        let sql = "DELETE FROM journals WHERE journal = $1 AND id <= (
-                       SELECT id FROM journals WHERE journal = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)";
-        let journals: BTreeSet<_> = entries.into_iter().map(|(journal, _)| journal).collect();
-        for journal in journals {
-            session
-                .execute(sql, &[journal.into(), JOURNAL_ENTRIES.into()])
-                .await?;
-        }
-        session.commit().await
-    }
-
     async fn journal<T: DeserializeOwned>(&self, journal: &str) -> Result<Vec<T>> {
         let sql = "SELECT entry FROM journals WHERE journal = $1 ORDER BY id DESC";
-        decode(
+        from_documents(
             self.database
                 .reader()
                 .await?
@@ -103,6 +91,25 @@ impl Store {
                 .await?,
         )
     }
+}
+
+pub async fn record_gaps(session: &mut Session, gaps: &[Gap]) -> Result<()> {
+    let entries = gaps.iter().map(|gap| (GAPS.to_owned(), to_json(gap)));
+    append(session, entries.collect()).await
+}
+
+async fn append(session: &mut Session, entries: Vec<(String, String)>) -> Result<()> {
+    let sql = "INSERT INTO journals (journal, entry) SELECT value ->> 0, value ->> 1 FROM {rows}";
+    session.execute_for(sql, &entries, &[]).await?;
+    let sql = "DELETE FROM journals WHERE journal = $1 AND id <= (
+                       SELECT id FROM journals WHERE journal = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)";
+    let journals: BTreeSet<_> = entries.into_iter().map(|(journal, _)| journal).collect();
+    for journal in journals {
+        session
+            .execute(sql, &[journal.into(), JOURNAL_ENTRIES.into()])
+            .await?;
+    }
+    Ok(())
 }
 
 pub async fn forget_journal(session: &mut Session, journal: &str) -> Result<()> {
@@ -116,8 +123,4 @@ fn log_journal(team: &Name, plugin: &str) -> String {
         .split_once('@')
         .map_or(plugin, |(name, _version)| name);
     format!("plugin/{team}/{name}")
-}
-
-fn decode<T: DeserializeOwned>(rows: Vec<(String,)>) -> Result<Vec<T>> {
-    rows.iter().map(|(document,)| from_json(document)).collect()
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use databus_model::{Changes, Key, Kind, Name, Resource, Revision, Stored};
+use databus_model::{Bindings, Changes, Key, Kind, Name, PluginRef, Resource, Revision, Stored};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result, Store, replays,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// One entry of a resource's history.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Version {
     pub revision: Revision,
     pub author: String,
@@ -21,6 +21,9 @@ pub struct Version {
     pub at: jiff::Timestamp,
     /// Without its secrets. `None` where it was deleted.
     pub resource: Option<Resource>,
+    /// For a rule, each step's plugin with the version that it pinned.
+    pub plugins: Vec<PluginRef>,
+    pub paused: bool,
 }
 
 /// `id, revision, document, bindings`.
@@ -54,41 +57,44 @@ impl Store {
         load_one(&mut self.database.reader().await?, key).await
     }
 
-    /// The resources of one kind, of one team or of all, ordered by key.
+    /// The resources of one kind, of one team or of all.
     pub async fn list(&self, kind: Kind, team: Option<&Name>) -> Result<Vec<Stored>> {
-        let mut session = self.database.reader().await?;
-        let rows = if let Some(team) = team {
-            let sql = "SELECT id, revision, document, bindings FROM resources
-                       WHERE kind = $1 AND team = $2 AND document IS NOT NULL";
-            session
-                .rows(sql, &[kind.noun().into(), (**team).into()])
-                .await?
-        } else {
-            let sql = "SELECT id, revision, document, bindings FROM resources
-                       WHERE kind = $1 AND document IS NOT NULL";
-            session.rows(sql, &[kind.noun().into()]).await?
-        };
-        in_order(rows)
+        self.page(kind, team, "", usize::MAX).await
     }
 
-    /// Newest first.
-    pub async fn history(&self, key: &Key) -> Result<Vec<Version>> {
-        let sql =
-            "SELECT revision, author, at, document FROM history JOIN revisions USING (revision)
-                   WHERE key = $1 ORDER BY revision DESC";
-        let mut session = self.database.reader().await?;
-        let rows: Vec<(i64, String, i64, Option<String>)> =
-            session.rows(sql, &[encode_key(key).into()]).await?;
-        let versions = rows.into_iter().map(|(revision, author, at, document)| {
-            Ok(Version {
-                revision: Revision(revision),
-                author,
-                at: from_millis(at),
-                resource: document.as_deref().map(from_json).transpose()?,
-            })
-        });
-        versions.collect()
+    /// The first of those that follow `after`, in the order of their `NAME` or `TEAM/NAME`.
+    pub async fn page(
+        &self,
+        kind: Kind,
+        team: Option<&Name>,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Stored>> {
+        let sql = "SELECT id, revision, document, bindings FROM resources
+                   WHERE key > $1 AND key < $2 AND document IS NOT NULL ORDER BY key LIMIT $3";
+        let [start, end] = key_range(kind, team);
+        let start = start.max(format!("{}/{after}", kind.noun()));
+        let arguments = [start.into(), end.into(), limit.into()];
+        let rows = self.database.reader().await?.rows(sql, &arguments).await?;
+        rows.into_iter().map(decode).collect()
     }
+
+    /// The versions before a revision, newest first.
+    pub async fn history(&self, key: &Key, before: Revision, limit: usize) -> Result<Vec<Version>> {
+        let sql = "SELECT revision, author, at, document, bindings
+                   FROM history JOIN revisions USING (revision)
+                   WHERE key = $1 AND revision < $2 ORDER BY revision DESC LIMIT $3";
+        let arguments = [encode_key(key).into(), before.0.into(), limit.into()];
+        let rows = self.database.reader().await?.rows(sql, &arguments).await?;
+        rows.into_iter().map(decode_version).collect()
+    }
+}
+
+/// The encoded keys of a kind, or of one team's, lie strictly between these.
+pub fn key_range(kind: Kind, team: Option<&Name>) -> [String; 2] {
+    let team = team.map(|team| format!("/{team}")).unwrap_or_default();
+    // `0` is the byte after `/`.
+    ['/', '0'].map(|end| format!("{}{team}{end}", kind.noun()))
 }
 
 /// Those of `keys` that exist.
@@ -137,5 +143,20 @@ fn decode((id, revision, document, bindings): StoredRow) -> Result<Stored> {
         revision: Revision(revision),
         resource: from_json(&document)?,
         bindings: from_json(&bindings)?,
+    })
+}
+
+fn decode_version(row: (i64, String, i64, Option<String>, String)) -> Result<Version> {
+    let (revision, author, at, document, bindings) = row;
+    let resource: Option<Resource> = document.as_deref().map(from_json).transpose()?;
+    let bindings: Bindings = from_json(&bindings)?;
+    let plugins = resource.as_ref().map(|resource| bindings.plugins(resource));
+    Ok(Version {
+        revision: Revision(revision),
+        author,
+        at: from_millis(at),
+        resource,
+        plugins: plugins.unwrap_or_default(),
+        paused: bindings.paused,
     })
 }

@@ -9,7 +9,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Result, Store, session::Session};
+use crate::{
+    Result, Store,
+    audit::{self, Note},
+    session::Session,
+};
 
 /// A connection that has been quiet for this long may have died unnoticed.
 const LISTEN_AFRESH: Duration = Duration::from_secs(300);
@@ -20,6 +24,8 @@ pub struct Draft {
     /// The revision that it started from.
     pub base: Revision,
     pub ids: Ids,
+    /// For the audit log.
+    pub notes: Vec<Note>,
 }
 
 /// Hands out the ids of resources, lanes and replays.
@@ -105,8 +111,12 @@ impl Store {
         let mut session = self.transaction().await?;
         let sql = "UPDATE store SET revision = revision RETURNING revision, last_id";
         let (base, last) = session.row(sql, &[]).await?;
-        let (base, ids) = (Revision(base), Ids { last });
-        Ok(Draft { session, base, ids })
+        Ok(Draft {
+            session,
+            base: Revision(base),
+            ids: Ids { last },
+            notes: Vec::new(),
+        })
     }
 
     pub(crate) async fn publish(&self, draft: Draft, author: &str) -> Result<Revision> {
@@ -119,7 +129,9 @@ impl Store {
         session
             .execute(sql, &[revision.0.into(), author.into()])
             .await?;
+        audit::write(&mut session, author, Some(revision), &draft.notes).await?;
         session.end(self.database.dialect.commit_revision).await?;
+        tracing::info!(%revision, author, changes = draft.notes.len(), "applied");
         advance(&self.latest, revision);
         Ok(revision)
     }

@@ -154,6 +154,11 @@ pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
     Ok(serde_json::from_str(text)?)
 }
 
+/// Reads rows whose one column is JSON.
+pub fn from_documents<T: DeserializeOwned>(rows: Vec<(String,)>) -> Result<Vec<T>> {
+    rows.iter().map(|(document,)| from_json(document)).collect()
+}
+
 /// Reads a text column as one of the model's checked types.
 pub fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
     Ok(serde_json::from_value(text.into())?)
@@ -166,6 +171,12 @@ pub fn from_millis(millis: i64) -> jiff::Timestamp {
 impl From<i64> for Argument<'_> {
     fn from(number: i64) -> Self {
         Self::Integer(number)
+    }
+}
+
+impl From<usize> for Argument<'_> {
+    fn from(count: usize) -> Self {
+        Self::Integer(count.try_into().unwrap_or(i64::MAX))
     }
 }
 

@@ -18,6 +18,7 @@ macro_rules! on_both {
     };
 }
 
+mod bookkeeping;
 mod edits;
 mod opening;
 mod plugins;

@@ -2,7 +2,7 @@
 
 use databus_model::{Destination, Grant, Source, check_topic};
 
-use super::Finding;
+use super::{Finding, finding};
 
 pub fn source(source: &Source) -> Result<(), Finding> {
     brokers("kafka.brokers", &source.kafka.brokers)?;
@@ -28,12 +28,11 @@ pub fn source(source: &Source) -> Result<(), Finding> {
     }
     let (field, dead) = ("dead_letters.topic", source.dead_letter_topic());
     check_topic(&dead).map_err(|error| finding(field, error))?;
-    if source.dead_letter_connection().brokers == source.kafka.brokers
-        && source.topics.contains(&dead)
-    {
+    // Even on another cluster: a source's checkpoints tell topics apart by name.
+    if source.topics.contains(&dead) {
         return Err(finding(
             field,
-            format!("it would read its own dead letters from {dead}: choose another topic"),
+            format!("{dead} is one of its own topics: choose another for its dead letters"),
         ));
     }
     Ok(())
@@ -83,8 +82,4 @@ fn brokers(field: &str, brokers: &str) -> Result<(), Finding> {
         ));
     }
     Ok(())
-}
-
-fn finding(field: impl Into<String>, message: impl ToString) -> Finding {
-    (field.into(), message.to_string())
 }

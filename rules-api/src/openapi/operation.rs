@@ -82,6 +82,18 @@ impl<'a> Operation<'a> {
         }
     }
 
+    pub fn header(&mut self, name: &str, description: &str) {
+        self.parameters.push(json!({
+            "name": name, "in": "header", "description": description, "schema": {"type": "string"},
+        }));
+    }
+
+    /// Of the reply with status 200.
+    pub fn reply_header(&mut self, name: &str, description: &str) {
+        let header = json!({"description": description, "schema": {"type": "string"}});
+        self.replies["200"]["headers"][name] = header;
+    }
+
     pub fn body(&mut self, media_type: &str, schema: Value) {
         let content = json!({"schema": schema});
         self.body.insert(media_type.to_owned(), content);

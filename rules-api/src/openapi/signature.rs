@@ -6,6 +6,7 @@ use axum::{
     body::Bytes,
     extract::{Path, Query, State},
     http::HeaderName,
+    response::Html,
 };
 use databus_model::{Destination, Kind, NamedValue, Plugin, Resource, Rule, Source, Team};
 use schemars::JsonSchema;
@@ -14,7 +15,10 @@ use serde_json::json;
 use super::Operation;
 use crate::{
     Problem, Receipt,
+    page::Page,
     request::{Documents, Named, OneDocument},
+    resources::Tagged,
+    terms::{Options, Terms, Waiting},
 };
 
 const JSON: &str = "application/json";
@@ -74,6 +78,21 @@ impl<T: JsonSchema> Argument for Json<T> {
     }
 }
 
+impl Argument for Terms {
+    fn describe(operation: &mut Operation) {
+        operation.query::<Waiting>();
+        operation.query::<Options>();
+        operation.header(
+            "If-Match",
+            "Refuse with 412 unless the resource still has this ETag.",
+        );
+        operation.header(
+            "If-None-Match",
+            "With `*`, refuse with 412 if the resource exists.",
+        );
+    }
+}
+
 impl Argument for Bytes {
     fn describe(operation: &mut Operation) {
         let schema = json!({"type": "string", "format": "binary"});
@@ -120,6 +139,26 @@ impl<T: JsonSchema> Reply for Json<T> {
     fn describe(operation: &mut Operation) {
         let schema = operation.schema::<T>();
         operation.reply("200", "Done", JSON, schema);
+    }
+}
+
+impl<T: JsonSchema> Reply for Page<T> {
+    fn describe(operation: &mut Operation) {
+        <Json<Vec<T>> as Reply>::describe(operation);
+        operation.reply_header("Link", "Leads to the next page, if there is one.");
+    }
+}
+
+impl<T: JsonSchema> Reply for Tagged<T> {
+    fn describe(operation: &mut Operation) {
+        <Json<T> as Reply>::describe(operation);
+        operation.reply_header("ETag", "The revision that last changed it, for If-Match.");
+    }
+}
+
+impl<T> Reply for Html<T> {
+    fn describe(operation: &mut Operation) {
+        operation.reply("200", "Done", "text/html", json!({"type": "string"}));
     }
 }
 

@@ -6,7 +6,7 @@ use std::{hash::BuildHasher, net::IpAddr};
 
 use foldhash::{HashMap, fast::FixedState};
 
-use super::slots::{META, Paths, Slot};
+use super::slots::{META, Paths, Slot, VALUE};
 use crate::{
     Json, Wildcard,
     condition::Clause,
@@ -59,6 +59,19 @@ pub(super) enum Scale {
     Number,
     Text,
     Address,
+}
+
+impl crate::Condition {
+    /// Whether the index can pass over the events that do not match. If not, it is evaluated on
+    /// every event, or on every one that has some field.
+    pub fn is_indexed(&self) -> bool {
+        let by_value = |need: &Need| need.iter().all(|(_, key)| *key != PRESENCE);
+        match &*self.0 {
+            Clause::All(parts) if parts.is_empty() => true,
+            Clause::Test(_, predicate) if matches!(**predicate, Predicate::Exists) => true,
+            clause => needs(clause, VALUE, &mut Paths::new()).iter().any(by_value),
+        }
+    }
 }
 
 /// Everything that `clause` is known to need, when its paths start at `from`.

@@ -11,6 +11,7 @@ use crate::{
     resources::{decode_key, encode_key},
     revision::Draft,
     session::{Session, to_json},
+    tokens,
 };
 
 /// How many resources are turned into rows at a time.
@@ -46,6 +47,7 @@ pub async fn delete(draft: &mut Draft, resources: &[&Stored]) -> Result<()> {
             require_unused(session, &encode_key(&key), &key.described()).await?;
         }
         match key.kind {
+            Kind::Team => tokens::forget_team(session, &key.name).await?,
             Kind::Source => checkpoints::forget_source(session, stored.id).await?,
             Kind::Plugin => plugins::forget_plugin(session, &key).await?,
             _ => {}
@@ -88,20 +90,12 @@ async fn write_versions(draft: &mut Draft, resources: &[&Stored], exists: bool) 
         let redacted = exists.then(|| to_json(&stored.resource.clone().redacted()));
         keys.push([encoded.clone()]);
         history.push((encoded.clone(), redacted, bindings.clone()));
-        current.push((
-            encoded,
-            key.kind.noun(),
-            key.team,
-            stored.id,
-            document,
-            bindings,
-        ));
+        current.push((encoded, stored.id, document, bindings));
     }
     let (revision, session) = ([draft.revision().0.into()], &mut draft.session);
     // Without a WHERE, SQLite would take ON for the start of a join.
     let sql = "INSERT INTO resources
-               SELECT value ->> 0, value ->> 1, value ->> 2, CAST(value ->> 3 AS BIGINT), $2,
-                      value ->> 4, value ->> 5
+               SELECT value ->> 0, CAST(value ->> 1 AS BIGINT), $2, value ->> 2, value ->> 3
                FROM {rows} WHERE true
                ON CONFLICT (key) DO UPDATE SET id = excluded.id, revision = excluded.revision,
                    document = excluded.document, bindings = excluded.bindings";

@@ -34,7 +34,10 @@ pub fn lanes(rule: &Rule, old: Option<&Stored>, ids: &mut Ids) -> BTreeMap<Name,
 impl Plan {
     pub(super) fn pins(&self, rule: &Rule, old: Option<&Stored>) -> Result<Vec<Option<Pin>>> {
         let pins = rule.steps.iter().enumerate().map(|(n, step)| {
-            let PluginRef::Team { name, version } = &step.plugin else {
+            let restored = self.edit.rollback.as_ref();
+            let restored = restored.and_then(|rollback| rollback.plugins.get(n));
+            let wanted = restored.unwrap_or(&step.plugin);
+            let PluginRef::Team { name, version } = wanted else {
                 return Ok(None);
             };
             let plugin = Key::in_team(Kind::Plugin, &rule.team, name);
@@ -47,8 +50,7 @@ impl Plan {
             pin.cloned().map(Some).ok_or_else(|| {
                 let key = Key::in_team(Kind::Rule, &rule.team, &rule.name);
                 let message = format!(
-                    "plugin {} does not exist: `databus plugin list` shows the versions",
-                    step.plugin
+                    "plugin {wanted} does not exist: `databus plugin list` shows the versions"
                 );
                 Error::invalid(&key, format!("steps[{n}].plugin"), message)
             })

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use databus_model::{Key, LaneId, OffsetRange, Replay};
+use databus_model::{Key, LaneId, OffsetRange, PartitionId, Replay};
 
 use super::{ReplayProgress, ReplayState};
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
 
 pub struct Record {
     pub replay: Replay,
-    source_id: i64,
+    pub source_id: i64,
     /// How far it got in each range. `None` while it runs.
     pub reached: Option<Vec<i64>>,
     author: String,
@@ -47,6 +47,31 @@ impl Record {
             slowest.map_or(range.start, |offset| offset.clamp(range.start, range.end))
         };
         Ok(self.replay.ranges.iter().map(position).collect())
+    }
+
+    /// Takes out the ranges of the partitions that are gone. Returns what was unread of them.
+    pub async fn abandon(
+        &mut self,
+        session: &mut Session,
+        is_gone: impl Fn(&PartitionId) -> bool,
+    ) -> Result<Vec<OffsetRange>> {
+        let positions = self.positions(session).await?;
+        let mut cut = Vec::new();
+        for (range, start) in self.replay.ranges.iter().zip(positions) {
+            if is_gone(&range.partition) && start < range.end {
+                cut.push(OffsetRange {
+                    start,
+                    ..range.clone()
+                });
+            }
+        }
+        self.replay
+            .ranges
+            .retain(|range| !is_gone(&range.partition));
+        let sql = "UPDATE replays SET document = $2 WHERE id = $1";
+        let arguments = [self.replay.id.into(), to_json(&self.replay).into()];
+        session.execute(sql, &arguments).await?;
+        Ok(cut)
     }
 
     pub async fn end(&self, session: &mut Session) -> Result<()> {

@@ -35,7 +35,11 @@ async fn changes_are_read_from_any_revision(db: Fixture) {
     assert_eq!(later.put[0].resource, putting(&exact).put[0]);
     assert_eq!(later.deleted, [key("rule/t/gone")]);
 
-    let history = db.store.history(&key("rule/t/gone")).await.unwrap();
+    let history = db
+        .store
+        .history(&key("rule/t/gone"), Revision::END, 9)
+        .await
+        .unwrap();
     let kept = history
         .iter()
         .map(|old| (old.revision.0, &*old.author, old.resource.is_some()));
@@ -164,7 +168,11 @@ async fn secrets_stay_out_of_history_and_survive_their_placeholder(db: Fixture) 
     assert_eq!(db.apply(&hidden).await.unwrap().revision, revision);
     assert!(db.apply(&hidden.replace("true", "false")).await.is_err());
     for (secret, shown) in putting(documents).put.into_iter().zip(putting(&hidden).put) {
-        let history = db.store.history(&secret.key()).await.unwrap();
+        let history = db
+            .store
+            .history(&secret.key(), Revision::END, 9)
+            .await
+            .unwrap();
         assert_eq!(history[0].resource, Some(shown));
         assert_eq!(db.store.get(&secret.key()).await.unwrap().resource, secret);
     }

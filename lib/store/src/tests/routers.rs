@@ -3,6 +3,8 @@ use crate::{EARLIEST, NewReplay, ReplayState};
 
 on_both!(
     a_source_starts_once,
+    an_epoch_outranks_those_that_a_restored_backup_has_forgotten,
+    a_recreated_topic_leaves_gaps_and_no_rows_or_replays,
     a_new_owner_fences_the_old_one,
     only_fresh_reports_count,
     journals_keep_their_latest_entries,
@@ -27,14 +29,64 @@ async fn a_source_starts_once(db: Fixture) {
         .claim(7, &[partition(1), partition(0)])
         .await
         .unwrap();
+    let rows = claims
+        .rows
+        .into_iter()
+        .map(|(partition, _, at)| (partition, at));
     let expected = [
-        (partition(0), 1, Checkpoint::at(i64::MAX)),
-        (partition(1), 1, Checkpoint::at(EARLIEST)),
+        (partition(0), Checkpoint::at(i64::MAX)),
+        (partition(1), Checkpoint::at(EARLIEST)),
     ];
     assert_eq!(
-        (claims.revision, claims.rows),
-        (Revision(1), expected.into())
+        (claims.revision, rows.collect()),
+        (Revision(1), Vec::from(expected))
     );
+}
+
+async fn an_epoch_outranks_those_that_a_restored_backup_has_forgotten(db: Fixture) {
+    let claim = async || db.store.claim(7, &[partition(0)]).await.unwrap().rows[0].1;
+    let set = async |sql| {
+        db.store
+            .database
+            .writer()
+            .await
+            .unwrap()
+            .script(sql)
+            .await
+            .unwrap()
+    };
+    claim().await;
+    let forgotten = claim().await;
+    while jiff::Timestamp::now().as_millisecond() <= forgotten {
+        tokio::task::yield_now().await;
+    }
+    set("UPDATE checkpoints SET epoch = 1").await;
+    assert!(claim().await > forgotten);
+    set("UPDATE checkpoints SET epoch = 9000000000000000").await;
+    assert_eq!(claim().await, 9_000_000_000_000_001);
+}
+
+async fn a_recreated_topic_leaves_gaps_and_no_rows_or_replays(db: Fixture) {
+    db.apply(&rule("r", "a", "")).await.unwrap();
+    let (source, lane) = (db.get("source/s").await.id, db.lane("a").await);
+    let replay = db.replay(Reads::Source, 10, 50).await.unwrap();
+    db.checkpoint(&[(lane, 70), (replay.lanes[&lane], 20)])
+        .await;
+    let topic_id = TopicId(2);
+    let new = [PartitionId {
+        topic_id,
+        ..partition(0)
+    }];
+    db.store.claim(source, &new).await.unwrap();
+
+    let rows = db.store.checkpoints(source).await.unwrap();
+    assert_eq!(rows, [(new[0].clone(), Checkpoint::at(EARLIEST))]);
+    let gaps = db.store.gaps().await.unwrap().into_iter();
+    assert_eq!(
+        Vec::from_iter(gaps.map(|gap| (gap.from, gap.to, gap.lanes))),
+        [(70, 100, vec![lane]), (20, 50, vec![replay.lanes[&lane]])]
+    );
+    assert_eq!(db.progress(&replay).await.0, ReplayState::Done);
 }
 
 async fn a_new_owner_fences_the_old_one(db: Fixture) {

@@ -1,0 +1,64 @@
+//! A resource as a team is shown it: nothing of other teams', and not how to reach Kafka.
+
+use crate::{
+    DeadLetters, Destination, KafkaDestination, KafkaSource, Name, REDACTED, Resource, Source,
+    SourceGrant,
+};
+
+impl Resource {
+    /// `None` if it is neither theirs nor granted to them. `is_theirs` tells the viewer's teams.
+    pub fn seen_by(self, is_theirs: impl Fn(&Name) -> bool) -> Option<Self> {
+        match self {
+            Self::Source(source) => source.seen_by(is_theirs).map(Self::Source),
+            Self::Destination(destination) => destination.seen_by(is_theirs).map(Self::Destination),
+            owned => is_theirs(owned.key().owner()?).then(|| owned.redacted()),
+        }
+    }
+}
+
+// Both name every field, so that a new one is not shown unless someone decides so.
+
+impl Source {
+    fn seen_by(mut self, is_theirs: impl Fn(&Name) -> bool) -> Option<Self> {
+        self.teams.retain(|grant| is_theirs(grant.team()));
+        for grant in &mut self.teams {
+            if let SourceGrant::Narrowed(narrowing) = grant {
+                let configs = narrowing.steps.iter_mut().flat_map(|step| &mut step.config);
+                configs.for_each(|config| *config = REDACTED.into());
+            }
+        }
+        let seen = Self {
+            name: self.name,
+            kafka: KafkaSource {
+                brokers: REDACTED.to_owned(),
+                sasl: None,
+                group: None,
+            },
+            topics: self.topics,
+            format: self.format,
+            start: self.start,
+            dead_letters: DeadLetters::default(),
+            teams: self.teams,
+        };
+        Some(seen).filter(|seen| !seen.teams.is_empty())
+    }
+}
+
+impl Destination {
+    fn seen_by(mut self, is_theirs: impl Fn(&Name) -> bool) -> Option<Self> {
+        self.teams.retain(|grant| is_theirs(grant.team()));
+        let seen = Self {
+            name: self.name,
+            kafka: KafkaDestination {
+                brokers: REDACTED.to_owned(),
+                sasl: None,
+                create_topics: self.kafka.create_topics,
+                exactly_once: self.kafka.exactly_once,
+            },
+            create_topics: self.create_topics,
+            exactly_once: self.exactly_once,
+            teams: self.teams,
+        };
+        Some(seen).filter(|seen| !seen.teams.is_empty())
+    }
+}

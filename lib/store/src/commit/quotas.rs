@@ -1,0 +1,79 @@
+//! Refuses an edit that takes a team over a quota, or further over one that was lowered.
+
+use std::collections::BTreeMap;
+
+use databus_model::{Key, Kind, Name, Quota, Resource, Stored};
+
+use crate::{
+    Error, Plan, Result,
+    resources::{decode_key, key_range, key_rows},
+    session::Session,
+};
+
+/// Call it once the edit's rows are written.
+pub async fn enforce(session: &mut Session, plan: &Plan) -> Result<()> {
+    let changed = rule_keys(plan.put().filter(|stored| plan.changes(stored)));
+    let deleted = rule_keys(plan.deleted());
+
+    let created = changed.iter().filter(|key| plan.before(key).is_none());
+    let sql = "SELECT COUNT(*) FROM resources WHERE key > $1 AND key < $2 AND document IS NOT NULL";
+    for (team, rule) in growing(created, &deleted) {
+        let needed = count(session, sql, team).await?;
+        check(plan, rule, "name", Quota::Rules, needed)?;
+    }
+
+    let sql = "DELETE FROM unindexed WHERE key IN (SELECT value ->> 0 FROM {rows}) RETURNING key";
+    let touched = key_rows(changed.iter().chain(&deleted));
+    let cleared: Vec<(String,)> = session.rows_for(sql, &touched, &[]).await?;
+    let cleared = cleared.iter().map(|(key,)| decode_key(key));
+    let cleared = cleared.collect::<Result<Vec<_>>>()?;
+    let marked = changed.iter().filter(|key| plan.unindexed.contains(key));
+    let marked: Vec<_> = marked.collect();
+    let sql = "INSERT INTO unindexed SELECT value ->> 0 FROM {rows}";
+    let rows = key_rows(marked.iter().copied());
+    session.execute_for(sql, &rows, &[]).await?;
+    let sql = "SELECT COUNT(*) FROM unindexed WHERE key > $1 AND key < $2";
+    for (team, rule) in growing(marked.into_iter(), &cleared) {
+        let needed = count(session, sql, team).await?;
+        check(plan, rule, "when", Quota::UnindexedConditions, needed)?;
+    }
+    Ok(())
+}
+
+/// Blames `field` of `key`, which the plan puts.
+pub fn check(plan: &Plan, key: &Key, field: &str, quota: Quota, needed: i64) -> Result<()> {
+    let team = key.team.as_ref().map(|team| Key::global(Kind::Team, team));
+    match team.and_then(|team| Some(&plan.resource(&team)?.resource)) {
+        Some(Resource::Team(team)) => team
+            .check_quota(quota, needed as usize)
+            .map_err(|message| Error::invalid(key, field, message)),
+        _ => Ok(()),
+    }
+}
+
+fn rule_keys<'a>(resources: impl Iterator<Item = &'a Stored>) -> Vec<Key> {
+    let keys = resources.map(|stored| stored.resource.key());
+    keys.filter(|key| key.kind == Kind::Rule).collect()
+}
+
+/// Each team that gains more than it loses, with the last rule that it gains.
+fn growing<'a>(gained: impl Iterator<Item = &'a Key>, lost: &[Key]) -> Vec<(&'a Name, &'a Key)> {
+    let mut teams = BTreeMap::new();
+    for (team, key) in gained.filter_map(|key| Some((key.team.as_ref()?, key))) {
+        let (net, last) = teams.entry(team).or_insert((0_i64, key));
+        (*net, *last) = (*net + 1, key);
+    }
+    for team in lost.iter().flat_map(|key| &key.team) {
+        if let Some((net, _)) = teams.get_mut(team) {
+            *net -= 1;
+        }
+    }
+    let growing = teams.into_iter().filter(|(_, (net, _))| *net > 0);
+    growing.map(|(team, (_, last))| (team, last)).collect()
+}
+
+async fn count(session: &mut Session, sql: &'static str, team: &Name) -> Result<i64> {
+    let range = key_range(Kind::Rule, Some(team)).map(Into::into);
+    let (rows,) = session.row(sql, &range).await?;
+    Ok(rows)
+}
