@@ -27,7 +27,8 @@ pub struct Files {
     /// A YAML or JSON file, a folder of them, or - for standard input
     #[arg(short, long, value_name = "PATH", required = true, num_args = 1..)]
     file: Vec<PathBuf>,
-    /// Also delete the other rules, values and plugins of the teams that have any in the files
+    /// Also delete the other rules of the teams that have rules, values or plugins in the files.
+    /// A team's other values, or plugins, go only if the files have one of that kind
     #[arg(long)]
     prune: bool,
 }

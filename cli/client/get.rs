@@ -1,13 +1,14 @@
 //! `get`: resources as a table, or as documents that `apply` takes back.
 
 use databus_api::{PluginView, path_of};
-use databus_model::{Destination, Kind, Name, Plugin, REDACTED, Resource, SourceGrant};
+use databus_model::{Destination, Kind, Name, Plugin, REDACTED, Resource, SourceGrant, Team};
+use indicatif::HumanBytes;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Api, Output, names,
-    output::{Format, one_line},
+    output::{Format, count, one_line},
     table,
 };
 use crate::exit::Invalid;
@@ -93,7 +94,14 @@ impl Shown {
 
 pub fn summary(resource: &Resource) -> String {
     let summary = match resource {
-        Resource::Team(_) => String::new(),
+        Resource::Team(Team { quotas, .. }) => format!(
+            "up to {} rules, {} unindexed, plugins of {}, {:.0}% of the CPU, {}/s",
+            count(quotas.rules),
+            count(quotas.unindexed_conditions),
+            HumanBytes(quotas.plugin_bytes as u64),
+            quotas.plugin_cpu * 100.0,
+            HumanBytes(quotas.delivered_bytes_per_second.get()),
+        ),
         Resource::Source(source) => {
             let teams = listed(source.teams.iter().map(reader));
             let brokers = Some(&source.kafka.brokers).filter(|brokers| *brokers != REDACTED);

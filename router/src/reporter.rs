@@ -130,7 +130,8 @@ fn source_report(source: &Source, plan: &Plan) -> SourceReport {
     let health = source.health.lock();
     SourceReport {
         name: source.definition.name.clone(),
-        problem: health.problems.values().next().cloned(),
+        problem: health.problem(),
+        warning: health.warning(),
         missing_topics: health.missing_topics.clone(),
         partitions: health.partition_count,
         owned,

@@ -47,6 +47,23 @@ pub enum Concern {
     Reading,
 }
 
+impl Health {
+    /// What keeps events from being read.
+    pub fn problem(&self) -> Option<String> {
+        self.first_of(&[Concern::Cluster, Concern::Claims, Concern::Reading])
+    }
+
+    /// What the owned partitions are read in spite of.
+    pub fn warning(&self) -> Option<String> {
+        self.first_of(&[Concern::Group, Concern::Checkpoints])
+    }
+
+    fn first_of(&self, concerns: &[Concern]) -> Option<String> {
+        let mut problems = concerns.iter().filter_map(|each| self.problems.get(each));
+        problems.next().cloned()
+    }
+}
+
 /// Why a partition does not hold an offset.
 pub enum Beyond {
     /// Retention deleted it. The partition now starts here.

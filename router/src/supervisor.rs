@@ -2,6 +2,7 @@
 //! partitions this router should own.
 
 mod ownership;
+mod vanished;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,7 +17,7 @@ use databus_kafka::{Cluster, Fetcher, Member, Pace, Place, Rebalance, Topic};
 use databus_model::{Name, PartitionId, Reads, Start};
 use foldhash::HashMap;
 
-use self::ownership::Ownership;
+use self::{ownership::Ownership, vanished::Vanished};
 use crate::{
     Shared,
     live::LiveReader,
@@ -41,6 +42,7 @@ struct Supervisor<'a> {
     member: Option<Member>,
     ownership: Ownership<'a>,
     topics: Vec<Topic>,
+    vanished: Vanished,
     retention: HashMap<Arc<str>, Duration>,
     assigned: BTreeSet<(String, i32)>,
     started: bool,
@@ -64,6 +66,7 @@ pub fn run(shared: &Arc<Shared>, source: &Arc<Source>, work: Sender<Work>) {
         member,
         ownership: Ownership::new(shared, source, &cluster, to_reader),
         topics: Vec::new(),
+        vanished: Vanished::default(),
         retention: HashMap::default(),
         assigned: BTreeSet::new(),
         started: false,
@@ -93,7 +96,13 @@ impl Supervisor<'_> {
         let (mut next_discovery, mut next_checkpoint) = (Instant::now(), Instant::now());
         while !self.source.stopping.load(Relaxed) {
             if Instant::now() >= next_discovery {
-                self.source.note(Concern::Cluster, self.discover());
+                if self
+                    .source
+                    .note(Concern::Cluster, self.discover())
+                    .is_some()
+                {
+                    self.forget_deleted_topics();
+                }
                 next_discovery = Instant::now() + DISCOVERY_INTERVAL;
             }
             if Instant::now() >= next_checkpoint {
@@ -160,6 +169,13 @@ impl Supervisor<'_> {
         }
         (health.missing_topics, self.topics) = (found.missing, found.topics);
         unreadable.map_or(Ok(()), Err)
+    }
+
+    fn forget_deleted_topics(&mut self) {
+        let (shared, source, topics) = (self.shared, self.source, &self.topics);
+        if let Err(error) = self.vanished.sweep(shared, source, self.cluster, topics) {
+            tracing::debug!(%error, "cannot look for deleted topics");
+        }
     }
 
     fn store_start(&self, partitions: Vec<PartitionId>) -> Result<()> {
@@ -242,19 +258,11 @@ impl Supervisor<'_> {
     /// Has the sinks look up the topics that rules name, before the first event needs them.
     fn prepare_sinks(&mut self) {
         let plan = self.source.plan.load_full();
-        let same = |before: &Arc<Plan>| {
-            Arc::ptr_eq(&before.routes, &plan.routes) && Arc::ptr_eq(&before.outlets, &plan.outlets)
-        };
-        if self
-            .prepared
-            .replace(plan.clone())
-            .as_ref()
-            .is_some_and(same)
-        {
-            return;
-        }
+        let before = self.prepared.replace(plan.clone());
+        let before = before.filter(|before| Arc::ptr_eq(&before.outlets, &plan.outlets));
+        let before = before.as_ref().map(|before| &*before.routes);
         let mut topics = HashMap::<&Name, Vec<&str>>::default();
-        for lane in plan.routes.lanes() {
+        for lane in plan.routes.lanes_since(before) {
             topics
                 .entry(&lane.destination)
                 .or_default()

@@ -7,10 +7,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use axum::{
     RequestExt,
     extract::{MatchedPath, Query, RawPathParams, Request, State},
+    http::{HeaderMap, HeaderValue, header::CONTENT_TYPE},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use databus_model::{Key, Name, Resource, Role};
+use databus_model::{Key, Name, Resource, Role, RouterReport};
+use databus_store::{Error, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -92,6 +94,17 @@ impl Caller {
         addresses::hide(&reason)
     }
 
+    /// The running routers' reports. A team gets numbers in place of their hosts' names.
+    pub(crate) async fn reports(&self, store: &Store) -> Result<Vec<RouterReport>, Error> {
+        let mut reports = store.fresh_reports().await?;
+        if !self.operator {
+            for (number, report) in (1_u32..).zip(&mut reports) {
+                report.router = number.to_string();
+            }
+        }
+        Ok(reports)
+    }
+
     pub(crate) fn require_operator(&self, what: &str) -> Result<(), Problem> {
         if self.operator {
             return Ok(());
@@ -113,7 +126,7 @@ pub async fn guard(
     let is_operator = caller.as_ref().is_ok_and(|caller| caller.operator);
     let answer = async { Ok::<_, Problem>(next.run(admit(caller?, access, request).await?).await) };
     let response = answer.await.into_response();
-    if response.status().is_server_error() && !is_operator {
+    if Problem::has_private_cause(response.status()) && !is_operator {
         return Problem::without_cause(response.status()).into_response();
     }
     response
@@ -127,6 +140,7 @@ async fn admit(caller: Caller, access: Access, mut request: Request) -> Result<R
         Access::Operator => caller.require_operator("do this")?,
     }
     refuse_unknown_parameters(&request)?;
+    assume_json(request.headers_mut());
     request.extensions_mut().insert(caller);
     Ok(request)
 }
@@ -137,6 +151,14 @@ async fn team_in_path(request: &mut Request) -> Result<Name, Problem> {
     let team = parameters.iter().find(|(name, _)| *name == "team");
     let team = team.map_or("", |(_, team)| team);
     team.parse().map_err(Problem::unreadable)
+}
+
+/// `curl -d` calls every body a form, and no route takes one.
+fn assume_json(headers: &mut HeaderMap) {
+    let given = headers.get(CONTENT_TYPE);
+    if given.is_none_or(|given| given == "application/x-www-form-urlencoded") {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    }
 }
 
 /// A misspelt `dry_run` must not be ignored.

@@ -48,6 +48,7 @@ pub async fn compare(
     let edit = Edit {
         put,
         prune,
+        by_a_team: !caller.operator,
         ..Edit::default()
     };
     let plan = service.store.sketch(edit).await?;

@@ -116,7 +116,7 @@ pub async fn receipt(
     wait: Option<Duration>,
 ) -> Receipt {
     let waited = match wait {
-        Some(patience) => wait::until_running(&service.store, &applied, patience).await,
+        Some(patience) => wait::until_running(&service.store, caller, &applied, patience).await,
         None => Ok(Vec::new()),
     };
     let told = |reason| caller.reason(reason);

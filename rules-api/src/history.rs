@@ -77,6 +77,11 @@ pub async fn roll_back(
         );
         return Err(Problem::invalid(detail));
     }
+    let warning = resource
+        .clone()
+        .restore_secrets(None)
+        .err()
+        .map(|field| format!("history keeps no secrets, so {field} stays as it is now"));
     terms.edit.put = vec![resource];
     terms.edit.rollback = Some(Rollback {
         to: revision,
@@ -84,7 +89,9 @@ pub async fn roll_back(
     });
     let unchanged = Precondition::UnchangedSince(latest.revision);
     terms.edit.precondition.get_or_insert(unchanged);
-    edits::carry_out(&service, terms).await
+    let mut receipt = edits::carry_out(&service, terms).await?;
+    receipt.warnings.extend(warning);
+    Ok(receipt)
 }
 
 pub async fn audit(

@@ -1,6 +1,6 @@
 //! Uploads plugins' code, and serves their versions and logs.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use axum::{
     Extension, Json,
@@ -135,6 +135,7 @@ pub async fn delete(
 /// Oldest first.
 pub async fn logs(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<LoggedBy>,
 ) -> Result<Json<Vec<PluginLog>>, Problem> {
     let (owner, wanted) = match &path.name {
@@ -147,8 +148,23 @@ pub async fn logs(
     let plugin = path.name.to_string();
     let mut logs = service.store.plugin_logs(&path.team, &plugin).await?;
     logs.retain(|log| wanted.is_none() || log.plugin == plugin);
+    if !caller.operator {
+        keep_granted(&service.store, &path.team, &mut logs).await?;
+    }
     logs.reverse();
     Ok(Json(logs))
+}
+
+/// A line may quote an event, so a team sees it only while its rule may read the source.
+async fn keep_granted(store: &Store, team: &Name, logs: &mut Vec<PluginLog>) -> Result<(), Error> {
+    for rule in BTreeSet::from_iter(logs.iter().map(|log| log.rule.clone())) {
+        match resources::source_of(store, &Key::in_team(Kind::Rule, team, &rule)).await {
+            Ok(source) if source.grant(team).is_some() => {}
+            Ok(_) | Err(Error::NotFound(_)) => logs.retain(|log| log.rule != rule),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }
 
 /// Before compiling, which can take minutes. The store checks again when the plugin is applied.

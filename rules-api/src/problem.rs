@@ -15,6 +15,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MEDIA_TYPE: HeaderValue = HeaderValue::from_static("application/problem+json");
+/// Not a 5xx: the cluster that one document names says nothing about this server's health.
+const KAFKA_FAILED: StatusCode = StatusCode::FAILED_DEPENDENCY;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
@@ -35,18 +37,22 @@ pub struct Mistake {
 }
 
 impl Problem {
-    /// A server's own failure is logged, since only the operator is told its cause.
+    /// A cause that only the operator is told is also logged.
     pub(crate) fn new(status: StatusCode, detail: impl Display) -> Self {
-        if status.is_server_error() {
+        if Self::has_private_cause(status) {
             tracing::warn!("{detail}");
         }
         Self::unlogged(status, detail)
     }
 
-    /// In place of a server's failure, whose cause may name the database or the brokers.
+    /// Whether the cause may name the database or the brokers.
+    pub(crate) fn has_private_cause(status: StatusCode) -> bool {
+        status.is_server_error() || status == KAFKA_FAILED
+    }
+
     pub(crate) fn without_cause(status: StatusCode) -> Self {
         let what = match status {
-            StatusCode::BAD_GATEWAY => "Kafka failed",
+            KAFKA_FAILED => "the source's Kafka failed",
             StatusCode::SERVICE_UNAVAILABLE => "something that the server needs is unavailable",
             _ => "the server failed",
         };
@@ -158,6 +164,6 @@ impl From<Refusal> for Problem {
 
 impl From<databus_kafka::Error> for Problem {
     fn from(error: databus_kafka::Error) -> Self {
-        Self::new(StatusCode::BAD_GATEWAY, format_args!("Kafka: {error}"))
+        Self::new(KAFKA_FAILED, format_args!("Kafka: {error}"))
     }
 }

@@ -114,7 +114,7 @@ pub async fn get(
     let mut replays = replays::statuses(store, &caller, None).await?;
     replays.retain(|replay| scope.holds(&replay.progress.team, &replay.progress.rule));
     let gaps = store.gaps().await?;
-    let reports = store.fresh_reports().await?;
+    let reports = caller.reports(store).await?;
 
     let views: BTreeMap<_, _> = sources
         .iter()

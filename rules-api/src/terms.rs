@@ -42,7 +42,8 @@ pub struct Options {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Pruning {
-    /// Also delete the other rules, values and plugins of the teams that have any in the body.
+    /// Also delete the other rules of the teams that have rules, values or plugins in the body.
+    /// A team's other values, or plugins, go only if the body has one of that kind.
     #[serde(default)]
     pub prune: bool,
 }
@@ -59,6 +60,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Terms {
         Ok(Self {
             edit: Edit {
                 author: caller.name.clone(),
+                by_a_team: !caller.operator,
                 discard_backlog: options.discard_backlog,
                 dry_run: options.dry_run,
                 precondition: precondition(&parts.headers, options.unchanged_since)?,

@@ -1,9 +1,15 @@
 //! The API over HTTP. The tests play the routers, by writing their reports.
 
 mod edits;
+mod history;
 mod kafka;
+mod oidc;
 mod protocol;
+mod roles;
 mod routers;
+mod teams;
+
+use std::sync::Arc;
 
 use databus_model::*;
 use databus_plugin_host::{Host, Options};
@@ -13,7 +19,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
-use crate::{OperatorToken, Service};
+use crate::{Oidc, OperatorToken, Service};
 
 const TOKEN: &str = "sesame";
 const BASE: &str = "[
@@ -25,15 +31,22 @@ const BASE: &str = "[
 const RULE: &str = "teams/t/rules/r";
 
 /// At revision 1, which holds [`BASE`].
+#[derive(Clone)]
 struct Server {
     url: String,
+    /// What its requests are sent with: at first, the operator's.
+    token: String,
     store: Store,
     http: reqwest::Client,
-    _folder: TempDir,
+    _folder: Arc<TempDir>,
 }
 
 impl Server {
     async fn start() -> Self {
+        Self::trusting(None).await
+    }
+
+    async fn trusting(oidc: Option<Oidc>) -> Self {
         let folder = TempDir::new().unwrap();
         let store = Store::open(&format!("sqlite://{}/db", folder.path().display()))
             .await
@@ -42,6 +55,7 @@ impl Server {
             store: store.clone(),
             host: Host::new(Options::default()).unwrap(),
             token: OperatorToken::new(TOKEN),
+            oidc,
             metrics: Box::new(String::new),
             router_ready: None,
             serves_api: true,
@@ -49,13 +63,28 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let server = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
+            token: TOKEN.to_owned(),
             store,
             http: reqwest::Client::new(),
-            _folder: folder,
+            _folder: Arc::new(folder),
         };
         tokio::spawn(service.serve(listener, std::future::pending()));
         server.ok("POST apply", BASE).await;
         server
+    }
+
+    fn with_token(&self, token: &str) -> Self {
+        let token = token.to_owned();
+        Self {
+            token,
+            ..self.clone()
+        }
+    }
+
+    /// With a new token of the team's.
+    async fn as_team(&self, team: &str, role: &str) -> Self {
+        let line = format!("POST teams/{team}/tokens");
+        self.with_token(text(&self.ok(&line, json!({"role": role})).await["token"]))
     }
 
     /// `line` is a method and a path under `/api/v1/`.
@@ -64,7 +93,7 @@ impl Server {
         let url = format!("{}/api/v1/{path}", self.url);
         let request = self.http.request(method.parse::<Method>().unwrap(), url);
         request
-            .bearer_auth(TOKEN)
+            .bearer_auth(&self.token)
             .header("content-type", "application/json")
             .body(body)
     }

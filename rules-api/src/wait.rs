@@ -7,7 +7,7 @@ use databus_store::{Applied, Store};
 use serde::{Deserialize, Deserializer, de::Error as _};
 use tokio::time::{Instant, sleep};
 
-use crate::status::Coverage;
+use crate::{Caller, status::Coverage};
 
 const LONGEST: Duration = Duration::from_secs(24 * 3600);
 const FIRST_POLL: Duration = Duration::from_millis(2);
@@ -23,12 +23,13 @@ pub enum Obstacle {
 /// Returns warnings, or the reason why the routers do not run it.
 pub async fn until_running(
     store: &Store,
+    caller: &Caller,
     applied: &Applied,
     patience: Duration,
 ) -> Result<Vec<String>, String> {
     let started = Instant::now();
     loop {
-        let verdict = match store.fresh_reports().await {
+        let verdict = match caller.reports(store).await {
             Ok(reports) => judge(applied, &reports),
             Err(error) => Err(Obstacle::Passing(error.to_string())),
         };

@@ -19,6 +19,8 @@ pub struct SourceReport {
     pub name: Name,
     /// Why the router cannot read it, or cannot read all of it.
     pub problem: Option<String>,
+    /// What is wrong with its consumer group or its checkpoints. Owned partitions are still read.
+    pub warning: Option<String>,
     /// Topics that the source names and the cluster lacks.
     pub missing_topics: Vec<String>,
     /// How many partitions it has. `None` until its start is stored.

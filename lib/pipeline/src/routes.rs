@@ -70,6 +70,12 @@ impl Routes {
         self.lanes.values().map(Arc::as_ref)
     }
 
+    /// Those that are new or compiled again since `older`, at a cost that follows their number.
+    pub fn lanes_since<'a>(&'a self, older: Option<&'a Self>) -> impl Iterator<Item = &'a Lane> {
+        let changed = self.lanes.unlike(older.map(|older| &older.lanes));
+        changed.map(Arc::as_ref)
+    }
+
     pub fn stopped(&self) -> impl Iterator<Item = (LaneId, &Stopped)> {
         self.stopped.iter().map(|(&lane, why)| (lane, why))
     }

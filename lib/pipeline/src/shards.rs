@@ -35,6 +35,22 @@ impl<V: Clone> Shards<V> {
     }
 }
 
+impl<V> Shards<Arc<V>> {
+    /// The values that `older` does not share.
+    pub fn unlike<'a>(&'a self, older: Option<&'a Self>) -> impl Iterator<Item = &'a Arc<V>> {
+        let pairs = self.0.iter().enumerate();
+        let pairs = pairs.map(move |(place, new)| (new, older.map(|older| &older.0[place])));
+        let changed = pairs.filter(|(new, old)| old.is_none_or(|old| !Arc::ptr_eq(old, new)));
+        changed.flat_map(|(new, old)| {
+            new.iter().filter_map(move |(lane, value)| {
+                let old = old.and_then(|old| old.get(lane));
+                old.is_none_or(|old| !Arc::ptr_eq(old, value))
+                    .then_some(value)
+            })
+        })
+    }
+}
+
 fn shard(lane: LaneId) -> usize {
     lane.0 as usize % SHARDS
 }

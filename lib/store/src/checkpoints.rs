@@ -2,7 +2,7 @@
 //!
 //! Claiming and saving are single statements, so a router that freezes holds no lock.
 
-mod recreated;
+mod vanished;
 
 use std::collections::{HashMap, HashSet};
 
@@ -56,7 +56,6 @@ impl Store {
     /// Raises the epoch of each partition, which fences its earlier owners. An epoch is at least
     /// the database's clock, so that a restored backup outranks what destinations have kept.
     pub async fn claim(&self, source_id: i64, partitions: &[PartitionId]) -> Result<Claims> {
-        self.forget_replaced_topics(source_id, partitions).await?;
         let mut rows: Vec<_> = partitions
             .iter()
             .map(|partition| [to_json(partition)])

@@ -13,9 +13,7 @@ const WITHHELD_CAUSE: &str =
 #[derive(Default)]
 pub struct Exposure {
     hides_events: bool,
-    hides_all_causes: bool,
-    /// The operator's steps see the event unmasked, so what these plugins say is hidden.
-    plugins: Vec<String>,
+    hides_causes: bool,
     /// The topic also holds the letters of another source, which the team may not read in full.
     /// The rule may once have read that one.
     pub is_mixed: bool,
@@ -49,12 +47,8 @@ impl Exposure {
             }
             let is_own = other.name == source.name;
             exposure.hides_events = true;
-            exposure.hides_all_causes |= is_own && grant.is_none();
+            exposure.hides_causes |= is_own && grant.is_none();
             exposure.is_mixed |= !is_own;
-            let steps = grant.iter().flat_map(|grant| grant.steps());
-            exposure
-                .plugins
-                .extend(steps.map(|step| step.plugin.to_string()));
         }
         Ok(exposure)
     }
@@ -64,8 +58,7 @@ impl Exposure {
             (letter.key, letter.value, letter.headers) = (None, None, Vec::new());
             (letter.truncated, letter.withheld) = (false, true);
         }
-        let mut plugins = self.plugins.iter();
-        if self.hides_all_causes || plugins.any(|plugin| letter.cause.contains(plugin)) {
+        if self.hides_causes {
             letter.cause = WITHHELD_CAUSE.to_owned();
         }
         letter

@@ -107,8 +107,11 @@ impl<'a> Operation<'a> {
     fn problems(&mut self) {
         let schema = self.schema::<Problem>();
         for (status, meaning) in [
-            ("4XX", "The request is wrong, or not allowed"),
-            ("5XX", "The database, Kafka or the server failed"),
+            (
+                "4XX",
+                "The request is wrong or not allowed, or a source's Kafka failed",
+            ),
+            ("5XX", "The database or the server failed"),
         ] {
             self.reply(status, meaning, "application/problem+json", schema.clone());
         }

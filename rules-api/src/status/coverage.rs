@@ -57,10 +57,9 @@ impl<'a> Coverage<'a> {
                 .missing_topics()
                 .unwrap_or_else(|| format!("source {source} matches no topic")),
             (_, Some(all)) if self.owned < all => {
-                format!(
-                    "source {source}: {} of {all} partitions have no router",
-                    all - self.owned
-                )
+                let cause = self.warning().map(|warning| format!(": {warning}"));
+                let (unowned, cause) = (all - self.owned, cause.unwrap_or_default());
+                format!("source {source}: {unowned} of {all} partitions have no router{cause}")
             }
             _ => return None,
         })
@@ -68,7 +67,16 @@ impl<'a> Coverage<'a> {
 
     /// Anything that is wrong with it.
     pub fn trouble(&self) -> Option<String> {
-        self.outage().or_else(|| self.missing_topics())
+        let warning = || Some(format!("source {}: {}", self.source, self.warning()?));
+        self.outage()
+            .or_else(warning)
+            .or_else(|| self.missing_topics())
+    }
+
+    fn warning(&self) -> Option<&String> {
+        self.parts
+            .iter()
+            .find_map(|(_, part)| part.warning.as_ref())
     }
 
     fn missing_topics(&self) -> Option<String> {

@@ -20,7 +20,7 @@ async fn on_kafka() -> (Server, Topic, Topic) {
 }
 
 /// The test kit blocks, and so must keep off the runtime's thread.
-fn aside(work: impl FnOnce() + Send) {
+pub fn aside(work: impl FnOnce() + Send) {
     std::thread::scope(|scope| scope.spawn(work).join().unwrap());
 }
 
@@ -169,4 +169,44 @@ async fn dead_letters_are_listed_newest_first_and_once_each() {
 
     assert_eq!(server.ok(&redrive, "").await["replay"]["total"], 2996);
     assert_eq!(server.ok(&redrive, "").await["replay"], json!(null));
+}
+
+#[tokio::test]
+async fn a_team_sees_the_event_in_a_dead_letter_only_under_a_whole_grant() {
+    let (server, _, dead) = on_kafka().await;
+    aside(|| dead.create(1).send([letter(Some("t/r"), 2, 0, 0)]));
+    let viewer = server.as_team("t", "viewer").await;
+    let mut source = server.get("sources/s").await;
+    for (teams, value, has_cause) in [
+        (json!(["t"]), json!("é"), true),
+        (
+            json!([{"name": "t", "when": "$.a == 1"}]),
+            json!(null),
+            true,
+        ),
+        (json!([]), json!(null), false),
+    ] {
+        source["teams"] = teams;
+        server.ok("PUT sources/s", &source).await;
+        let listed = &viewer.get(&format!("{RULE}/dead-letters")).await["letters"][0];
+        let shown = viewer.get(&format!("{RULE}/dead-letters/0")).await;
+        assert_eq!((listed, &shown["value"]), (&shown, &value));
+        assert_eq!(shown["cause"] == "cause 2", has_cause);
+    }
+}
+
+#[tokio::test]
+async fn only_the_operator_is_told_which_brokers_failed() {
+    let (server, nobody) = (Server::start().await, databus_testkit::free_address());
+    let source = json!({"kafka": {"brokers": nobody}, "topics": ["in"], "teams": ["t"]});
+    server.ok("PUT sources/s", source).await;
+    let (viewer, list) = (
+        server.as_team("t", "viewer").await,
+        format!("GET {RULE}/dead-letters"),
+    );
+    let (_, told) = tokio::join!(
+        server.refused(&list, "", 424, &nobody),
+        viewer.refused(&list, "", 424, "ask the operator")
+    );
+    assert!(!told.to_string().contains(&nobody));
 }

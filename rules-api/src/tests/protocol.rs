@@ -1,7 +1,7 @@
 use super::*;
 
 #[tokio::test]
-async fn only_the_health_checks_need_no_token() {
+async fn a_token_must_be_exact_and_sent_as_a_bearer() {
     let server = Server::start().await;
     let get = |path: &str| server.http.get(format!("{}{path}", server.url));
     for path in [
@@ -66,9 +66,9 @@ async fn every_error_is_a_problem() {
         ("POST delete", "{", 422, "expected a sequence"),
         ("PUT teams/u", "{\"name\": \"v\"}", 400, "as in the path"),
         ("DELETE sources/s", "", 409, "in use by rule t/r"),
-        ("DELETE teams/t/rules/r?version=1", "", 422, "version"),
+        ("DELETE teams/t/rules/r?version=1", "", 400, "version"),
         ("GET teams/t/rules/r/replays/x", "", 400, "x"),
-        ("GET sources/s/dead-letters?limit=0", "", 422, "limit"),
+        ("GET sources/s/dead-letters?limit=0", "", 400, "limit"),
         ("PUT teams/t/plugins/p", "not wasm", 422, "WebAssembly"),
     ] {
         server.refused(line, body, status, words).await;

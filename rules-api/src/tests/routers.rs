@@ -12,6 +12,7 @@ fn report(router: &str, revision: i64, owned: &[i32]) -> RouterReport {
     let source = SourceReport {
         name: "s".parse().unwrap(),
         problem: None,
+        warning: None,
         missing_topics: Vec::new(),
         partitions: Some(2),
         owned: owned.iter().map(partition).collect(),
@@ -160,6 +161,36 @@ async fn a_lane_is_live_only_while_routers_run_all_of_it() {
     assert_eq!(server.state().await, json!(["held", 20]));
     server.ok(&format!("POST {RULE}/pause"), "").await;
     assert_eq!(server.state().await, json!(["paused", 20]));
+}
+
+#[tokio::test]
+async fn trouble_with_the_group_or_the_checkpoints_holds_no_lane_that_is_read() {
+    let server = Server::start().await;
+    for (owned, state) in [(&[0, 1][..], "live"), (&[0], "held")] {
+        let mut troubled = report("a", 1, owned);
+        troubled.sources[0].warning = Some("consumer group: no coordinator".to_owned());
+        server.report(troubled).await;
+        let status = server.get("status").await;
+        assert_eq!(status["lanes"][0]["state"], state);
+        assert!(text(&status["sources"][0]["problem"]).ends_with("no coordinator"));
+    }
+}
+
+#[tokio::test]
+async fn a_team_is_told_neither_the_routers_names_nor_the_brokers() {
+    let server = Server::start().await;
+    let mut failing = report("secret-host", 0, &[0, 1]);
+    failing.sources[0].problem = Some("cannot reach Kafka at secret-broker:9092".to_owned());
+    server.report(failing).await;
+    let editor = server.as_team("t", "editor").await;
+
+    let status = editor.get("status").await;
+    let put = editor.request(&format!("PUT {RULE}?wait=0"), rule(json!({})).to_string());
+    let (_, receipt) = answer(put).await;
+
+    assert_eq!(status["lanes"][0]["reason"], "source s: cannot reach Kafka");
+    assert!(text(&receipt["pending"]).contains("still runs revision 0"));
+    assert!(!format!("{status}{receipt}").contains("secret"));
 }
 
 #[tokio::test]

@@ -15,10 +15,13 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Edit {
     pub author: String,
+    /// A team is not told whether a source or a destination that it is not granted exists.
+    pub by_a_team: bool,
     pub put: Vec<Resource>,
     pub delete: Vec<Key>,
-    /// Also deletes the other plugins, values and rules of each team that has one among `put`,
-    /// except for what `put` uses.
+    /// Also deletes the other rules of each team that owns something among `put`. Its other
+    /// plugins and values, which history cannot bring back, go only if `put` has one of that kind
+    /// for the team, and does not use them.
     pub prune: bool,
     /// Allows removing a lane that is behind.
     pub discard_backlog: bool,
@@ -55,17 +58,19 @@ impl Edit {
             return Ok(deleted);
         }
         let mut spared: HashSet<Key> = self.put.iter().map(Resource::key).collect();
-        let teams: BTreeSet<_> = spared.iter().filter_map(|key| key.team.clone()).collect();
+        let owned = spared
+            .iter()
+            .filter_map(|key| Some((key.team.clone()?, key.kind)));
+        let groups = owned.flat_map(|(team, kind)| [(team.clone(), Kind::Rule), (team, kind)]);
+        let groups: BTreeSet<_> = groups.collect();
         spared.extend(self.put.iter().flat_map(references).map(|used| used.key));
         spared.extend(self.delete.iter().cloned());
         let sql = "SELECT key FROM resources
                    WHERE key > $1 AND key < $2 AND document IS NOT NULL ORDER BY key";
-        for team in &teams {
-            for kind in [Kind::Rule, Kind::Value, Kind::Plugin] {
-                let range = key_range(kind, Some(team)).map(Into::into);
-                for (key,) in session.rows::<(String,)>(sql, &range).await? {
-                    deleted.extend(Some(decode_key(&key)?).filter(|key| !spared.contains(key)));
-                }
+        for (team, kind) in groups {
+            let range = key_range(kind, Some(&team)).map(Into::into);
+            for (key,) in session.rows::<(String,)>(sql, &range).await? {
+                deleted.extend(Some(decode_key(&key)?).filter(|key| !spared.contains(key)));
             }
         }
         Ok(deleted)

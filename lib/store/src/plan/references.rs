@@ -58,16 +58,23 @@ impl Plan {
         let user = resource.key();
         for Reference { key, field } in references(resource) {
             let message = match (self.resource(&key), &user.team) {
+                (Some(_), None) => continue,
+                (Some(used), Some(team)) if is_open_to(&used.resource, team) => continue,
+                (_, Some(team)) if self.edit.by_a_team && key.owner().is_none() => format!(
+                    "{} does not exist, or is not granted to team {team}: `databus get {}s` \
+                     shows those that are, and the operator can grant more",
+                    key.described(),
+                    key.kind.noun()
+                ),
                 (None, _) => format!(
                     "{} does not exist: check the name, or apply a {:?} document for it",
                     key.described(),
                     key.kind
                 ),
-                (Some(used), Some(team)) if !is_open_to(&used.resource, team) => format!(
+                (Some(_), Some(team)) => format!(
                     "{} is not granted to team {team}: the operator must add it to its `teams`",
                     key.described()
                 ),
-                _ => continue,
             };
             return Err(Error::invalid(&user, field, message));
         }

@@ -43,14 +43,19 @@ async fn pruning_spares_other_teams_and_what_is_used(db: Fixture) {
         "a",
         "steps: [{plugin: builtin/jq, config: {$value: ab}}]",
     );
-    let mut edit = putting(&(kept + "---\n{kind: Team, name: t0}"));
-    edit.prune = true;
-    let changes = db.edit(edit).await.unwrap().changes.into_iter();
-    let deleted = changes.filter(|change| change.outcome == Outcome::Deleted);
-    assert_eq!(
-        Vec::from_iter(deleted.map(|change| change.key)),
-        [key("rule/t/old"), key("value/t/a-c")]
-    );
+    for (more, pruned) in [
+        ("{kind: Team, name: t0}", "rule/t/old"),
+        ("{kind: Value, team: t, name: new, value: 1}", "value/t/a-c"),
+    ] {
+        let mut edit = putting(&format!("{kept}---\n{more}"));
+        edit.prune = true;
+        let changes = db.edit(edit).await.unwrap().changes.into_iter();
+        let deleted = changes.filter(|change| change.outcome == Outcome::Deleted);
+        assert_eq!(
+            Vec::from_iter(deleted.map(|change| change.key)),
+            [key(pruned)]
+        );
+    }
 }
 
 async fn a_dry_run_stores_nothing(db: Fixture) {

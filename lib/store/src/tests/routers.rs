@@ -78,6 +78,10 @@ async fn a_recreated_topic_leaves_gaps_and_no_rows_or_replays(db: Fixture) {
         ..partition(0)
     }];
     db.store.claim(source, &new).await.unwrap();
+    db.store
+        .forget_partitions(source, &[partition(0)])
+        .await
+        .unwrap();
 
     let rows = db.store.checkpoints(source).await.unwrap();
     assert_eq!(rows, [(new[0].clone(), Checkpoint::at(EARLIEST))]);

@@ -1,33 +1,23 @@
-//! Clears up after a topic that was deleted and made again: the same name, with another id.
+//! Clears up after a topic that was deleted, whether or not another now has its name.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use databus_model::{Gap, Kind, LaneId, OffsetRange, PartitionId};
 
 use super::decode;
 use crate::{
     Result, Store, replays, reports,
-    session::{from_documents, from_json, to_json},
+    session::{from_json, to_json},
 };
 
 impl Store {
-    /// Drops the rows of the earlier topics that have the names of those `claimed`, and their
-    /// ranges in running replays. What a lane had yet to route there is recorded as a gap.
-    pub(super) async fn forget_replaced_topics(
-        &self,
-        source_id: i64,
-        claimed: &[PartitionId],
-    ) -> Result<()> {
-        let ids: HashMap<_, _> = claimed.iter().map(|id| (&id.topic, id.topic_id)).collect();
-        let is_gone = |id: &PartitionId| ids.get(&id.topic).is_some_and(|new| *new != id.topic_id);
-        let sql = "SELECT partition_id FROM checkpoints WHERE source_id = $1";
+    /// Drops the rows of partitions that Kafka no longer has, and their ranges in running
+    /// replays. What a lane had yet to route there is recorded as a gap.
+    pub async fn forget_partitions(&self, source_id: i64, gone: &[PartitionId]) -> Result<()> {
+        let lookup: HashSet<_> = gone.iter().collect();
+        let is_gone = |partition: &PartitionId| lookup.contains(partition);
+        let gone: Vec<_> = gone.iter().map(|partition| [to_json(partition)]).collect();
         let source = [source_id.into()];
-        let rows = self.database.reader().await?.rows(sql, &source).await?;
-        let gone = from_documents(rows)?.into_iter().filter(is_gone);
-        let gone: Vec<_> = gone.map(|partition| [to_json(&partition)]).collect();
-        if gone.is_empty() {
-            return Ok(());
-        }
         let sources = self.list(Kind::Source, None).await?;
         let name = sources.iter().find(|stored| stored.id == source_id);
         let name = name.map(|stored| stored.resource.key().name);
