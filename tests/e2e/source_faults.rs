@@ -101,6 +101,22 @@ fn a_recreated_topic_is_read_from_its_start_under_new_ids() {
 }
 
 #[test]
+fn what_a_lane_had_yet_to_read_of_a_deleted_topic_is_a_gap_and_no_backlog() {
+    let route = Route::new(1);
+    let witness = route.second_output();
+    let databus = route.run_rules([route.rule(), route.rule_to("witness", &witness.name)]);
+    databus.pause("all");
+    route.input.send_numbered(0..10);
+    eventually(|| databus.lane("all"), |lane| lane.lags_by(10));
+    witness.expect_once(0..10);
+
+    route.input.delete();
+
+    eventually(|| databus.status().gaps(), |gaps| gaps == &[(0, 10)]);
+    databus.cli(&["delete", "rule", "growth/all"]);
+}
+
+#[test]
 fn a_topic_that_is_recreated_under_load_loses_none_of_its_new_events() {
     let route = Route::new(1);
     let _databus = route.run();

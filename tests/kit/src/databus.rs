@@ -220,6 +220,16 @@ impl Client {
         self.cli(&["resume", &format!("{TEAM}/{rule}"), "--wait"]);
     }
 
+    /// With a new token of the team's, in the role `viewer` or `editor`.
+    #[track_caller]
+    pub fn as_team(&self, team: &str, role: &str) -> Self {
+        let token = self.cli(&["token", "create", team, "--role", role]);
+        Self {
+            url: self.url.clone(),
+            token: token.trim().to_owned(),
+        }
+    }
+
     pub fn is_ready(&self) -> bool {
         self.request(Method::GET, "/readyz")
             .send()
