@@ -36,6 +36,7 @@ const RUST: Files = files! {
     "sdk/src/json/edit.rs" <- "sdk-rust/json/edit.rs",
     "sdk/src/json/number.rs" <- "sdk-rust/json/number.rs",
     "sdk/src/json/path.rs" <- "sdk-rust/json/path.rs",
+    "sdk/src/json/split.rs" <- "sdk-rust/json/split.rs",
     "sdk/src/lib.rs" <- "sdk-rust/lib.rs",
     "sdk/src/plugin.rs" <- "sdk-rust/plugin.rs",
     "sdk/src/testing.rs" <- "sdk-rust/testing.rs",

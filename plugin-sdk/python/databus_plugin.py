@@ -10,7 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, Protocol
+from typing import Any, Final, Protocol, get_args
 
 import wit_world as wit
 from componentize_py_types import Err
@@ -35,6 +35,7 @@ __all__ = [
 
 KEEP: Final = wit.Verdict_Keep()
 DROP: Final = wit.Verdict_Drop()
+_VERDICTS: Final = get_args(Verdict)
 _UNCHANGED: Final[Any] = object()
 
 
@@ -53,11 +54,12 @@ class Event:
     """One Kafka record. `value`, `key` and the values in `headers` are bytes or None."""
 
     def __init__(self, event: wit.Event, paths: Sequence[str]) -> None:
-        self._fields = dict(zip(paths, event.fields, strict=True))
+        self._fields = dict(zip(paths, event.fields.split("\0"), strict=False))
         self.value = event.value
         self.key = event.key
-        self.headers = [(header.name, header.value) for header in event.headers]
-        self.topic = event.topic
+        metadata = event.metadata or wit.Metadata("", [])
+        self.headers = [(header.name, header.value) for header in metadata.headers]
+        self.topic = metadata.topic
         self.partition = event.partition
         self.offset = event.offset
         self.timestamp = event.timestamp if event.timestamp >= 0 else None
@@ -160,7 +162,7 @@ def export(make: Callable[..., Plugin]) -> type:
             except Exception as error:
                 fail(_describe(error))
                 raise
-            if not isinstance(verdict, Verdict):
+            if not isinstance(verdict, _VERDICTS):
                 fail(f"`process` returned {verdict!r}, not KEEP, DROP, reject() or emit()")
             return verdict
 

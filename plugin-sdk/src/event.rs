@@ -59,7 +59,8 @@ pub struct Event<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
-    pub fields: Vec<Option<String>>,
+    /// Their JSON texts, with a NUL between them.
+    pub fields: String,
     pub value: Option<Vec<u8>>,
     pub key: Option<Vec<u8>>,
     pub headers: Vec<Header>,
@@ -86,11 +87,16 @@ impl Event<'_> {
     }
 
     /// The JSON text of a declared field, if the event has it.
+    #[inline]
     pub fn field_text(&self, path: &str) -> Option<&str> {
         let Some(place) = self.needs.fields.iter().position(|field| field == path) else {
             undeclared(&format!("field({path:?})"))
         };
-        self.parts.fields[place].as_deref()
+        let text = match self.needs.fields.len() {
+            1 => &self.parts.fields,
+            _ => self.parts.fields.split('\0').nth(place)?,
+        };
+        Some(text).filter(|text| !text.is_empty())
     }
 
     /// `None` for a tombstone.

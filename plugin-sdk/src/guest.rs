@@ -61,12 +61,18 @@ impl From<bindings::Event> for Parts {
     #[inline]
     fn from(event: bindings::Event) -> Self {
         let header = |bindings::Header { name, value }| Header { name, value };
+        let (topic, headers) = event.metadata.map_or_else(Default::default, |metadata| {
+            (
+                metadata.topic,
+                metadata.headers.into_iter().map(header).collect(),
+            )
+        });
         Self {
             fields: event.fields,
             value: event.value,
             key: event.key,
-            headers: event.headers.into_iter().map(header).collect(),
-            topic: event.topic.unwrap_or_default(),
+            headers,
+            topic,
             partition: event.partition,
             offset: event.offset,
             timestamp: event.timestamp,

@@ -5,6 +5,7 @@ mod document;
 mod edit;
 mod number;
 mod path;
+mod split;
 
 pub use document::{Json, unquote};
 pub use number::canonical_number;

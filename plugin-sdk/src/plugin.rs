@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A plugin is deserialized from its step's `config`. To check or prepare it, give it
 /// `#[serde(try_from = "Config")]`: an error there refuses the rule.
 ///
-/// Each worker of each router has its own instance, which may be replaced at any time, so state
+/// Events are spread over several instances, each of which may be replaced at any time, so state
 /// is good only for caches.
 pub trait Plugin: DeserializeOwned + 'static {
     /// The parts of each event that `process` reads. The fewer, the faster.

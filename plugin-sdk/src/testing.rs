@@ -31,7 +31,11 @@ impl<P: Plugin> Harness<P> {
         let Record(mut parts) = record.into();
         let mut json = (parts.value.as_ref()).and_then(|value| Json::parse(value).ok());
         let mut find = |path| Some(json.as_mut()?.get(path)?.to_string());
-        parts.fields = self.fields.iter().map(&mut find).collect();
+        let fields = self
+            .fields
+            .iter()
+            .map(|path| find(path).unwrap_or_default());
+        parts.fields = fields.collect::<Vec<_>>().join("\0");
         self.running.process(parts)
     }
 

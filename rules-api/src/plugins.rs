@@ -177,8 +177,8 @@ async fn check_size(store: &Store, team: &Name, code: &[u8]) -> Result<(), Probl
 }
 
 async fn admit(service: &Arc<Service>, team: &Name, code: Bytes) -> Result<Digest, Problem> {
-    let (host, admitted) = (service.host.clone(), code.clone());
-    blocking(move || Ok(host.admit(&admitted)?)).await?;
+    let (host, owner, admitted) = (service.host.clone(), team.clone(), code.clone());
+    blocking(move || Ok(host.admit_for(&owner, &admitted)?)).await?;
     Ok(service.store.upload_code(team, &code).await?)
 }
 

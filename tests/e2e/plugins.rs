@@ -101,6 +101,7 @@ fn a_rejected_event_is_a_letter_unless_the_step_drops_it() {
 fn each_kind_of_crash_costs_only_its_event_and_the_owner_sees_why() {
     let crashes = [
         ("loop", "time"),
+        ("wait", "time"),
         ("exhaust-memory", "memory"),
         ("overflow-stack", "stack"),
         ("panic", "the probe was told to panic"),
@@ -112,7 +113,9 @@ fn each_kind_of_crash_costs_only_its_event_and_the_owner_sees_why() {
     let (databus, witness) = run_with_probe(&route);
     let steps = crashes.iter().enumerate();
     databus.apply([steps.fold(route.rule(), |rule, (kind, (action, _))| {
-        rule.step("probe", only_for(victim(kind), action))
+        let mut config = only_for(victim(kind), action);
+        config["ms"] = 3_600_000.into();
+        rule.step("probe", config)
     })]);
     let before = databus.process.peak_memory();
 

@@ -105,7 +105,7 @@ fn compiled_code_is_cached_across_restarts_and_never_accepted_as_an_upload() {
 }
 
 /// A few functions, each of which takes the compiler seconds and hundreds of megabytes.
-fn costly_module() -> Vec<u8> {
+pub fn costly_module() -> Vec<u8> {
     let long = |bytes: &[u8]| {
         let length = (0..5).map(|n| (bytes.len() >> (7 * n)) as u8 & 0x7f | u8::from(n < 4) << 7);
         length.chain(bytes.iter().copied()).collect::<Vec<u8>>()

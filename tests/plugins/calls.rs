@@ -43,6 +43,20 @@ fn a_filter_decides_on_its_declared_field() {
 }
 
 #[test]
+fn several_fields_arrive_in_their_order_with_the_missing_ones() {
+    let when = json!({"field": "$.b", "equals": {"c": "\0"}});
+    let mut filter = probe(json!({"do": "filter", "field": "$.a", "equals": 1, "when": when}));
+    let (event, b) = (&event(""), Some(&b"{\n\"c\": \"\\u0000\"}"[..]));
+    for (fields, expected) in [
+        (&[Some(&b"1"[..]), b], Verdict::Keep),
+        (&[None, b], Verdict::Drop),
+        (&[Some(b"2"), None], Verdict::Keep),
+    ] {
+        assert_eq!(filter.process(&Input { event, fields }), Ok(expected));
+    }
+}
+
+#[test]
 fn a_plugin_can_see_every_part_of_an_event_and_the_clock() {
     let mut packed = Vec::new();
     Headers::pack(&mut packed, b"a", Some(b"1"));
@@ -110,6 +124,15 @@ fn the_upgraded_probe_differs_visibly() {
             [format!(r#"{{"tag":"x","build":{build}}}"#)]
         );
     }
+}
+
+#[test]
+fn an_instance_tells_the_memory_that_its_events_took() {
+    let mut tagger = probe(json!({"do": "tag", "tag": 1}));
+    assert!(tagger.allocated_bytes() < 1 << 20);
+    let large = json!({"text": "x".repeat(4 << 20)}).to_string();
+    call(&mut tagger, &event(&large), &[]).unwrap();
+    assert!(tagger.allocated_bytes() >= 8 << 20);
 }
 
 #[test]

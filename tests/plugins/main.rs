@@ -4,8 +4,10 @@ mod admission;
 mod builtins;
 mod calls;
 mod commands;
+mod compiling;
 mod misbehaviour;
 mod scale;
+mod values;
 
 use std::{path::Path, process::Command, sync::LazyLock};
 

@@ -5,7 +5,8 @@ use serde_json::json;
 
 const RULES: u64 = 5000;
 const PARTITIONS: i32 = 4;
-/// Enough for both workers to meet nearly every rule, and so to have an instance for it.
+/// More than most machines have cores: memory must not follow their number.
+const WORKERS: &str = "16";
 const SECONDS: u64 = 30;
 
 fn rule(route: &Route, slot: u64) -> Document {
@@ -41,7 +42,7 @@ fn slotted(n: u64) -> Record {
 }
 
 #[test]
-#[ignore = "starts 20,000 plugin instances, which takes minutes"]
+#[ignore = "starts 5,000 plugin instances, which takes minutes"]
 fn five_thousand_differently_configured_plugins_run_in_under_4_gib() {
     let (route, directory) = (Route::new(PARTITIONS), tempfile::tempdir().unwrap());
     let database = format!("sqlite://{}/databus.db", directory.path().display());
@@ -50,7 +51,7 @@ fn five_thousand_differently_configured_plugins_run_in_under_4_gib() {
         "--database",
         &database,
         "--workers",
-        "2",
+        WORKERS,
     ]));
     databus.apply([Document::team(), route.source(), route.destination()]);
     databus.apply((0..RULES).map(|slot| rule(&route, slot)));

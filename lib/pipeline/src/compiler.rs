@@ -13,9 +13,10 @@ use crate::{
     Lane, PluginCode, Problem, Routes, Stopped,
     breaker::Breaker,
     id::Signature,
-    loader::{CodeName, Load, Loader, Versioned},
+    loader::{CodeName, Load, Loader},
     routes::{Editor, Receipt},
     rule::{Chain, Checked, Reads, Route, Step},
+    values::Versioned,
 };
 
 /// A team, and a name within it.
@@ -25,7 +26,7 @@ pub struct Compiler {
     loader: Loader,
     sources: HashMap<Name, Source>,
     destinations: HashMap<Name, Destination>,
-    values: HashMap<TeamName, Versioned>,
+    values: HashMap<TeamName, Arc<Versioned>>,
     /// By team, then by name.
     rules: HashMap<Name, HashMap<Name, Entry>>,
     /// The rules that wait for a plugin.
@@ -98,8 +99,7 @@ impl Compiler {
                 Resource::Source(source) => self.set_source(source, &mut stale),
                 Resource::Destination(destination) => self.set_destination(destination, &mut stale),
                 Resource::Value(named) => {
-                    let (revision, value) = (stored.revision, Arc::new(named.value.clone()));
-                    let value = Some(Versioned { revision, value });
+                    let value = Some(Versioned::new(named, stored.revision));
                     self.set_value(&named.team, &named.name, value, &mut stale);
                 }
                 Resource::Rule(rule) => {
@@ -156,7 +156,7 @@ impl Compiler {
         &mut self,
         team: &Name,
         name: &Name,
-        value: Option<Versioned>,
+        value: Option<Arc<Versioned>>,
         stale: &mut HashSet<TeamName>,
     ) {
         let key = (team.clone(), name.clone());
@@ -243,10 +243,10 @@ impl Compiler {
                     return Err(Problem::new(format!("steps[{place}].plugin"), message));
                 }
             };
-            let values = step.value_names().into_iter().filter_map(|name| {
-                let value = self.values.get(&(rule.team.clone(), name.clone()))?;
-                Some((name, value.clone()))
-            });
+            let values = step
+                .value_names()
+                .into_iter()
+                .filter_map(|name| self.values.get(&(rule.team.clone(), name)).cloned());
             Ok(self
                 .loader
                 .load(&rule.team, code, step.config.as_ref(), values.collect()))

@@ -1,9 +1,12 @@
-//! One worker's plugin instances, and what they log and count.
+//! The plugin instances that one worker has borrowed for a batch, and what they log and count.
 
 use std::{
     collections::{BTreeMap, BTreeSet, hash_map::Entry},
-    sync::{Arc, Weak},
-    time::{Duration, Instant},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Instant,
 };
 
 use databus_model::{Name, PluginLog};
@@ -12,11 +15,15 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::{
-    plugin::Plugin,
+    pool::{Pool, Pooled},
     rule::{Chain, Step},
 };
 
-const IDLE: Duration = Duration::from_secs(300);
+/// There is one, since the room for instances is the process's.
+static POOL: LazyLock<Mutex<Pool<Running>>> = LazyLock::new(|| Mutex::new(Pool::new()));
+
+/// The pool bounds memory, so instances that hold this much go back in mid-batch.
+const MAX_BORROWED_BYTES: usize = 256 << 20;
 /// Further lines are lost until these are taken.
 const MAX_LOGS: usize = 1000;
 /// For each team and plugin, over all versions and configurations. The rest count as `other`.
@@ -24,22 +31,20 @@ const MAX_COUNTERS: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Instances {
-    /// By the plugin's id.
-    running: HashMap<u64, Running>,
-    /// Those that were called since their counts were last published.
-    called: Vec<u64>,
+    /// By the plugin's key.
+    borrowed: HashMap<u64, Pooled<Running>>,
+    borrowed_bytes: usize,
     pub logs: Vec<PluginLog>,
 }
 
 struct Running {
     instance: Instance,
-    plugin: Weak<Plugin>,
-    team: Name,
     /// The plugin's name without its version.
     name: String,
-    last_used: Instant,
-    called: bool,
 }
+
+/// A plugin's place in the pool. Its instances end with it.
+pub(crate) struct PoolKey(u64);
 
 pub(crate) enum Failure {
     /// No instance could be made, which is not the event's fault.
@@ -72,66 +77,74 @@ impl Instances {
         input: &Input,
         now: Instant,
     ) -> Result<Verdict, Failure> {
-        let id = step.plugin.id;
-        let running = match self.running.entry(id) {
-            Entry::Occupied(running) => running.into_mut(),
+        let PoolKey(key) = step.plugin.key;
+        let borrowed = match self.borrowed.entry(key) {
+            Entry::Occupied(borrowed) => borrowed.into_mut(),
             Entry::Vacant(vacant) => {
-                vacant.insert(Running::start(chain, step, now).map_err(Failure::Start)?)
+                let spare = POOL.lock().take(key);
+                let spare = spare.map_or_else(|| Pooled::start(chain, step, now), Ok);
+                let borrowed = vacant.insert(spare.map_err(Failure::Start)?);
+                self.borrowed_bytes += borrowed.bytes;
+                borrowed
             }
         };
-        running.last_used = now;
-        if !std::mem::replace(&mut running.called, true) {
-            self.called.push(id);
-        }
-        let verdict = running.instance.process(input);
+        let instance = &mut borrowed.item.instance;
+        let verdict = instance.process(input);
         // Rules share instances, so lines are taken while it is clear whose they are.
-        for line in running.instance.take_logs() {
-            self.log(chain, step, line.level, line.message);
+        let (lines, bytes) = (instance.take_logs(), instance.allocated_bytes());
+        self.borrowed_bytes += bytes - borrowed.bytes;
+        (borrowed.bytes, borrowed.last_used) = (bytes, now);
+        for line in lines {
+            self.log(chain, step, line.level, chain.conceal(&line.message).into());
         }
-        verdict.map_err(|fault| {
-            if let Some(mut broken) = self.running.remove(&id) {
-                broken.publish_counts();
-                let labels = [("team", broken.team.to_string()), ("plugin", broken.name)];
-                metrics::counter!("databus_plugin_faults_total", &labels).increment(1);
-            }
+        if let Err(fault) = &verdict {
+            self.discard(key);
             let (partition, offset) = (input.event.partition, input.event.offset);
-            self.log(
-                chain,
-                step,
-                Level::Error,
-                format!("at offset {offset} of {partition}, {fault}"),
+            let fault = fault.to_string();
+            let message = format!(
+                "at offset {offset} of {partition}, {}",
+                chain.conceal(&fault)
             );
-            Failure::Call(fault)
-        })
-    }
-
-    pub fn publish_counts(&mut self) {
-        for id in self.called.drain(..) {
-            if let Some(running) = self.running.get_mut(&id) {
-                running.publish_counts();
-            }
+            self.log(chain, step, Level::Error, message);
         }
+        if self.borrowed_bytes > MAX_BORROWED_BYTES {
+            self.give_back();
+        }
+        verdict.map_err(Failure::Call)
     }
 
-    pub fn evict_idle(&mut self) {
-        let now = Instant::now();
-        self.running.retain(|_, running| {
-            running.plugin.strong_count() > 0 && now - running.last_used < IDLE
-        });
+    /// Ends a batch.
+    pub fn give_back(&mut self) {
+        self.borrowed_bytes = 0;
+        if self.borrowed.is_empty() {
+            return;
+        }
+        self.borrowed.values_mut().for_each(Pooled::publish_counts);
+        let mut pool = POOL.lock();
+        let all = self.borrowed.drain();
+        let _evicted = Vec::from_iter(all.flat_map(|(key, borrowed)| pool.put(key, borrowed)));
+        drop(pool);
+    }
+
+    pub fn evict_idle(&self) {
+        let _evicted = POOL.lock().evict_idle(Instant::now());
     }
 
     /// Returns whether there was one.
     fn evict_oldest(&mut self) -> bool {
-        let oldest = self
-            .running
-            .iter()
-            .min_by_key(|(_, running)| running.last_used);
-        let evicted = oldest
-            .map(|(&id, _)| id)
-            .and_then(|id| self.running.remove(&id));
-        evicted
-            .map(|mut running| running.publish_counts())
-            .is_some()
+        self.give_back();
+        let evicted = POOL.lock().evict_oldest(|_| true);
+        evicted.is_some()
+    }
+
+    fn discard(&mut self, key: u64) {
+        if let Some(mut broken) = self.borrowed.remove(&key) {
+            self.borrowed_bytes -= broken.bytes;
+            broken.publish_counts();
+            let (team, plugin) = (broken.team.to_string(), broken.item.name);
+            let labels = [("team", team), ("plugin", plugin)];
+            metrics::counter!("databus_plugin_faults_total", &labels).increment(1);
+        }
     }
 
     fn log(&mut self, chain: &Chain, step: &Step, level: Level, message: String) {
@@ -148,15 +161,29 @@ impl Instances {
     }
 }
 
-impl Running {
+impl PoolKey {
+    pub fn unused() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
+impl Drop for PoolKey {
+    fn drop(&mut self) {
+        let _evicted = POOL.lock().evict_plugin(self.0);
+    }
+}
+
+impl Pooled<Running> {
     fn start(chain: &Chain, step: &Step, now: Instant) -> Result<Self, Fault> {
         Ok(Self {
-            instance: step.plugin.configured.instantiate()?,
-            plugin: Arc::downgrade(&step.plugin),
+            item: Running {
+                instance: step.plugin.configured.instantiate()?,
+                name: step.label.split('@').take(1).collect(),
+            },
             team: chain.team.clone(),
-            name: step.label.split('@').take(1).collect(),
+            bytes: 0,
             last_used: now,
-            called: false,
         })
     }
 
@@ -164,12 +191,10 @@ impl Running {
         type Names = BTreeSet<Arc<str>>;
         // The recorder never forgets a series, so the bound is as global as the recorder.
         static KNOWN: Mutex<BTreeMap<(Name, String), Names>> = Mutex::new(BTreeMap::new());
-        self.called = false;
-        for (counter, amount) in self.instance.take_counts() {
+        let Running { instance, name } = &mut self.item;
+        for (counter, amount) in instance.take_counts() {
             let mut known = KNOWN.lock();
-            let names = known
-                .entry((self.team.clone(), self.name.clone()))
-                .or_default();
+            let names = known.entry((self.team.clone(), name.clone())).or_default();
             if names.len() < MAX_COUNTERS {
                 names.insert(counter.clone());
             }
@@ -180,7 +205,7 @@ impl Running {
             };
             let labels = [
                 ("team", self.team.to_string()),
-                ("plugin", self.name.clone()),
+                ("plugin", name.clone()),
                 ("counter", counter.to_owned()),
             ];
             metrics::counter!("databus_plugin_counts_total", &labels).increment(amount);

@@ -129,8 +129,16 @@ impl<'a> Journey<'a> {
             return Ok(());
         };
 
-        let named =
-            |text: &dyn std::fmt::Display| format!("step {} ({}): {text}", place + 1, step.label);
+        let chain = stepping.chain;
+        let named = |text: &dyn std::fmt::Display| {
+            let text = text.to_string();
+            format!(
+                "step {} ({}): {}",
+                place + 1,
+                step.label,
+                chain.conceal(&text)
+            )
+        };
         let found = step
             .plugin
             .fields
@@ -220,7 +228,10 @@ impl<'a> Journey<'a> {
                     value: value.clone(),
                     headers: headers.clone(),
                 }),
-                Err(reason) => {
+                Err(mut reason) => {
+                    if let Some(chain) = &self.route.chain {
+                        reason = chain.conceal(&reason).into_owned();
+                    }
                     let letter = DeadLetter {
                         event: self.index,
                         id: self.origin.id(target.signature, Lineage::default()),

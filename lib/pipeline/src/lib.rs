@@ -13,10 +13,12 @@ mod loader;
 mod matcher;
 mod output;
 mod plugin;
+mod pool;
 mod routes;
 mod rule;
 mod shards;
 mod target;
+mod values;
 mod worker;
 
 pub use self::{

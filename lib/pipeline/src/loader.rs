@@ -11,13 +11,13 @@ use std::{
     time::Duration,
 };
 
-use databus_model::{Digest, Name, Revision};
+use databus_model::{Digest, Name};
 use databus_plugin_host::{Code, Fault, Host, Refusal, THREAD_STACK};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::plugin::Plugin;
+use crate::{plugin::Plugin, values::Versioned};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -46,13 +46,6 @@ pub(crate) enum CodeName {
     Uploaded(Digest),
 }
 
-/// A named value as it was at a revision.
-#[derive(Clone)]
-pub(crate) struct Versioned {
-    pub revision: Revision,
-    pub value: Arc<Value>,
-}
-
 /// Steps with the same identity share a plugin, and its instances.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Identity {
@@ -69,10 +62,11 @@ pub(crate) struct Load {
     /// Keeps the code compiled for further configurations.
     queue: Arc<Queue>,
     config: Option<Value>,
-    values: Vec<(Name, Versioned)>,
+    values: Vec<Arc<Versioned>>,
 }
 
 struct Queue {
+    team: Name,
     name: CodeName,
     code: OnceLock<Result<Code, Refusal>>,
     /// `None` while no thread works on it.
@@ -94,11 +88,11 @@ impl Loader {
         team: &Name,
         code: CodeName,
         config: Option<&Value>,
-        values: Vec<(Name, Versioned)>,
+        values: Vec<Arc<Versioned>>,
     ) -> Arc<Load> {
         let revisions = values
             .iter()
-            .map(|(name, value)| (name.clone(), value.revision.0));
+            .map(|value| (value.named.name.clone(), value.revision.0));
         let identity = Identity {
             team: team.clone(),
             code: code.clone(),
@@ -108,6 +102,7 @@ impl Loader {
         self.loads.get_or_insert(identity, || {
             let queue = self.queues.get_or_insert((team.clone(), code.clone()), || {
                 Arc::new(Queue {
+                    team: team.clone(),
                     name: code,
                     code: OnceLock::new(),
                     waiting: Mutex::default(),
@@ -169,31 +164,27 @@ impl Tools {
     }
 
     fn attempt(&self, load: &Load) -> Result<Plugin, Refusal> {
-        let Queue { name, code, .. } = &*load.queue;
+        let Queue {
+            team, name, code, ..
+        } = &*load.queue;
         let code = match code.get() {
             Some(known) => known,
-            None => match self.compile(name) {
+            None => match self.compile(team, name) {
                 Err(passing @ Refusal::Unavailable(_)) => return Err(passing),
                 lasting => code.get_or_init(|| lasting),
             },
         };
-        let value = |name: &Name| {
-            let named = load.values.iter().find(|(other, _)| other == name);
-            named.map(|(_, versioned)| &*versioned.value)
-        };
-        Plugin::new(
-            code.as_ref().map_err(Refusal::clone)?,
-            load.config.as_ref(),
-            &value,
-        )
+        let code = code.as_ref().map_err(Refusal::clone)?;
+        Plugin::new(code, load.config.as_ref(), &load.values)
     }
 
-    fn compile(&self, name: &CodeName) -> Result<Code, Refusal> {
+    fn compile(&self, team: &Name, name: &CodeName) -> Result<Code, Refusal> {
         match name {
             CodeName::Builtin(name) => self.host.builtin(name),
-            CodeName::Uploaded(digest) => self
-                .host
-                .admit(&self.code.fetch(digest).map_err(Refusal::Unavailable)?),
+            CodeName::Uploaded(digest) => self.host.admit_for(
+                team,
+                &self.code.fetch(digest).map_err(Refusal::Unavailable)?,
+            ),
         }
     }
 }

@@ -1,77 +1,60 @@
 //! A plugin with one step's configuration, named values filled in.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::Arc;
 
-use databus_model::{Name, Step};
-use databus_plugin_host::{Code, Configured, Refusal};
+use databus_model::{NamedValue, Revision, Step};
+use databus_plugin_host::{Code, Configured, Fault, Refusal};
 use databus_rules::Path;
 use serde_json::Value;
 
-/// The only member of a map that stands for a named value.
-const REFERENCE: &str = "$value";
+use crate::{
+    instances::PoolKey,
+    values::{Versioned, conceal, fill_in},
+};
 
 /// Shared by all of a team's equal steps.
 pub(crate) struct Plugin {
-    /// Never used twice in a process.
-    pub id: u64,
+    pub key: PoolKey,
     pub configured: Configured,
     /// The fields that it declared.
     pub fields: Vec<Path>,
+    /// The named values in its configuration.
+    pub values: Vec<Arc<Versioned>>,
 }
 
-/// Tries a step's configuration on its plugin's `init`. `value` gives the team's named values.
+/// Tries a step's configuration on its plugin's `init`, with the named `values` that it refers to.
 /// Blocks, and needs a thread that may call plugins.
-pub fn check_step<'a>(
-    code: &Code,
-    step: &Step,
-    value: impl Fn(&Name) -> Option<&'a Value>,
-) -> Result<(), Refusal> {
-    Plugin::new(code, step.config.as_ref(), &value).map(drop)
+pub fn check_step(code: &Code, step: &Step, values: &[&NamedValue]) -> Result<(), Refusal> {
+    let values = (values.iter()).map(|named| Versioned::new(named, Revision::default()));
+    Plugin::new(code, step.config.as_ref(), &Vec::from_iter(values)).map(drop)
 }
 
 impl Plugin {
-    pub fn new<'a>(
+    /// A refusal tends to quote what it refuses, so secrets are concealed in it.
+    pub fn new(
         code: &Code,
         config: Option<&Value>,
-        value: &impl Fn(&Name) -> Option<&'a Value>,
+        values: &[Arc<Versioned>],
     ) -> Result<Self, Refusal> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let concealed = |text: String| conceal(&text, values).into_owned();
         let mut config = config.cloned().unwrap_or_default();
-        fill_in(&mut config, value).map_err(Refusal::Config)?;
-        let configured = code.configure(&config)?;
+        fill_in(&mut config, values).map_err(Refusal::Config)?;
+        let configured = code.configure(&config).map_err(|refusal| match refusal {
+            Refusal::Config(why) => Refusal::Config(concealed(why)),
+            Refusal::Start(Fault::Failed(why)) => Refusal::Start(Fault::Failed(concealed(why))),
+            in_our_own_words => in_our_own_words,
+        })?;
         let fields = configured.needs().fields.iter().map(|field| field.parse());
         let fields = fields.collect::<Result<_, _>>().map_err(|mistake| {
-            Refusal::Code(format!(
+            Refusal::Code(concealed(format!(
                 "the plugin asks for a field that is not a path: {mistake}"
-            ))
+            )))
         })?;
         Ok(Self {
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            key: PoolKey::unused(),
             configured,
             fields,
+            values: values.to_vec(),
         })
-    }
-}
-
-/// What is filled in is not searched for further references.
-fn fill_in<'a>(
-    config: &mut Value,
-    value: &impl Fn(&Name) -> Option<&'a Value>,
-) -> Result<(), String> {
-    match config {
-        Value::Object(fields) if fields.len() == 1 && fields.contains_key(REFERENCE) => {
-            let written = &fields[REFERENCE];
-            let name = written.as_str().and_then(|name| name.parse().ok());
-            let found = name.and_then(|name| value(&name));
-            *config = found
-                .ok_or_else(|| format!("the team has no value named {written}"))?
-                .clone();
-            Ok(())
-        }
-        Value::Object(fields) => fields
-            .values_mut()
-            .try_for_each(|field| fill_in(field, value)),
-        Value::Array(items) => items.iter_mut().try_for_each(|item| fill_in(item, value)),
-        _ => Ok(()),
     }
 }

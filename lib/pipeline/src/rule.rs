@@ -1,12 +1,12 @@
 //! Checks one rule, and turns it into the form that workers run.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use databus_model::{Destination, LaneId, Name, OnReject, Rule, Source};
 use databus_rules::Condition;
 use smallvec::SmallVec;
 
-use crate::{breaker::Breaker, id::Signature, plugin::Plugin, target::Target};
+use crate::{breaker::Breaker, id::Signature, plugin::Plugin, target::Target, values::conceal};
 
 const MAX_STEPS: usize = 64;
 const MAX_TARGETS: usize = 1000;
@@ -116,6 +116,13 @@ impl Checked {
             targets,
             reads,
         })
+    }
+}
+
+impl Chain {
+    /// Takes the secrets of every step out of `text`, since a step may pass its own on to the next.
+    pub fn conceal<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        conceal(text, self.steps.iter().flat_map(|step| &step.plugin.values))
     }
 }
 

@@ -110,7 +110,7 @@ impl Worker {
         for (team, account) in stepper.teams.drain() {
             budget.charge(&team, account.time);
         }
-        stepper.instances.publish_counts();
+        stepper.instances.give_back();
         draft.finish()
     }
 
@@ -125,7 +125,7 @@ impl Worker {
             .find(routes, event, |route, _| matched(route.targets[0].0))
     }
 
-    /// Ends the plugin instances that no rule has, or that none has used for some minutes.
+    /// Ends the plugin instances that no rule has used for some minutes.
     pub fn evict_idle(&mut self) {
         self.stepper.instances.evict_idle();
     }

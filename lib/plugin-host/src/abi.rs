@@ -36,14 +36,20 @@ pub enum Level {
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub struct Event<'a> {
-    pub fields: &'a [Option<&'a str>],
+    pub fields: &'a str,
     pub value: Option<&'a [u8]>,
     pub key: Option<&'a [u8]>,
-    pub headers: &'a [Header<&'a str, &'a [u8]>],
-    pub topic: Option<&'a str>,
+    pub metadata: Option<Metadata<'a>>,
     pub partition: i32,
     pub offset: i64,
     pub timestamp: i64,
+}
+
+#[derive(ComponentType, Lower)]
+#[component(record)]
+pub struct Metadata<'a> {
+    pub topic: &'a str,
+    pub headers: Vec<Header<Box<str>, &'a [u8]>>,
 }
 
 #[derive(ComponentType, Lift, Lower)]

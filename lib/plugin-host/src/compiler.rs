@@ -13,12 +13,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use databus_model::Name;
 use parking_lot::{Condvar, Mutex};
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getppid, getrlimit, setrlimit};
 
 use crate::{Limits, Refusal, admission, host::new_engine, limits::MIB};
 
 const MAX_CHILDREN: usize = 4;
+/// So that one team's slow uploads leave room for the others'.
+const MAX_CHILDREN_OF_A_TEAM: usize = 2;
 /// Routing comes first on a busy machine.
 const NICENESS: i32 = 5;
 /// A child that is stuck without using the CPU ends after this many times its CPU limit.
@@ -32,7 +35,8 @@ const EXIT_OVER_MEMORY: i32 = 67;
 pub struct Compiler {
     program: OsString,
     arguments: Vec<OsString>,
-    children: Mutex<usize>,
+    /// The team that each child works for.
+    children: Mutex<Vec<Option<Name>>>,
     child_ended: Condvar,
 }
 
@@ -41,19 +45,28 @@ impl Compiler {
         Self {
             program: command.get_program().to_owned(),
             arguments: command.get_args().map(ToOwned::to_owned).collect(),
-            children: Mutex::new(0),
+            children: Mutex::default(),
             child_ended: Condvar::new(),
         }
     }
 
-    pub fn precompile(&self, wasm: &[u8], limits: &Limits) -> Result<Vec<u8>, Refusal> {
+    pub fn precompile(
+        &self,
+        team: Option<&Name>,
+        wasm: &[u8],
+        limits: &Limits,
+    ) -> Result<Vec<u8>, Refusal> {
         let mut children = self.children.lock();
-        (self.child_ended).wait_while(&mut children, |running| *running == MAX_CHILDREN);
-        *children += 1;
+        let is_ours = |child: &Option<Name>| child.as_ref() == team;
+        self.child_ended.wait_while(&mut children, |children| {
+            let ours = children.iter().filter(|child| is_ours(child)).count();
+            children.len() == MAX_CHILDREN || ours == MAX_CHILDREN_OF_A_TEAM
+        });
+        children.push(team.cloned());
         drop(children);
         let output = self.run_child(wasm, limits);
-        *self.children.lock() -= 1;
-        self.child_ended.notify_one();
+        (self.children.lock().extract_if(.., |child| is_ours(child))).next();
+        self.child_ended.notify_all();
 
         let unavailable = |cause: String| {
             let program = self.program.display();
@@ -130,11 +143,12 @@ pub fn run_compiler() -> io::Result<()> {
     }
 }
 
-/// Returns the exit code once a limit is passed. Memory is watched, not capped with an rlimit,
-/// which would count the gigabytes that the allocator reserves and never touches.
+/// Returns the exit code once a limit is passed or the parent has gone.
+/// Memory is watched, not capped with an rlimit, which would count the gigabytes that the allocator
+/// reserves and never touches.
 fn watch(wall_time: Duration, memory_bytes: u64) -> i32 {
-    let start = Instant::now();
-    while start.elapsed() < wall_time {
+    let (start, parent) = (Instant::now(), getppid());
+    while start.elapsed() < wall_time && getppid() == parent {
         if resident_bytes().is_some_and(|resident| resident > memory_bytes) {
             return EXIT_OVER_MEMORY;
         }

@@ -108,12 +108,21 @@ impl Host {
         }
         let wasm = builtins::WASM[place];
         let compiler = self.0.builtin_compiler.as_ref();
-        let code = self.0.load(Digest::of(wasm), wasm, compiler)?;
+        let code = self.0.load(Digest::of(wasm), wasm, compiler, None)?;
         Ok(loaded.insert(code).clone())
     }
 
     /// Checks and compiles a component or a core module. Blocks, for minutes at worst.
     pub fn admit(&self, wasm: &[u8]) -> Result<Code, Refusal> {
+        self.admit_in_turn(None, wasm)
+    }
+
+    /// The same, in that team's share of the compilers.
+    pub fn admit_for(&self, team: &Name, wasm: &[u8]) -> Result<Code, Refusal> {
+        self.admit_in_turn(Some(team), wasm)
+    }
+
+    fn admit_in_turn(&self, team: Option<&Name>, wasm: &[u8]) -> Result<Code, Refusal> {
         admission::check_upload(wasm, self.limits())?;
         let digest = Digest::of(wasm);
         let slot = {
@@ -125,7 +134,9 @@ impl Host {
         if let Some(linked) = loaded.upgrade() {
             return Ok(Code(linked));
         }
-        let code = self.0.load(digest, wasm, self.0.upload_compiler.as_ref())?;
+        let code = self
+            .0
+            .load(digest, wasm, self.0.upload_compiler.as_ref(), team)?;
         *loaded = Arc::downgrade(&code.0);
         let mut recent = self.0.recent.lock();
         recent.push_front(code.clone());
@@ -135,13 +146,19 @@ impl Host {
 }
 
 impl Loader {
-    fn load(&self, digest: Digest, wasm: &[u8], child: Option<&Compiler>) -> Result<Code, Refusal> {
+    fn load(
+        &self,
+        digest: Digest,
+        wasm: &[u8],
+        child: Option<&Compiler>,
+        team: Option<&Name>,
+    ) -> Result<Code, Refusal> {
         let cached = self.cache.as_ref().and_then(|cache| cache.load(&digest));
         if let Some(Ok(component)) = cached.map(|compiled| self.deserialize(&compiled)) {
             return Code::link(&self.runtime, digest, &component);
         }
         let compiled = match child {
-            Some(child) => child.precompile(wasm, &self.runtime.limits)?,
+            Some(child) => child.precompile(team, wasm, &self.runtime.limits)?,
             None => admission::precompile(&self.runtime.engine, wasm).map_err(Refusal::Code)?,
         };
         let code = Code::link(&self.runtime, digest, &self.deserialize(&compiled)?)?;

@@ -1,9 +1,8 @@
 //! One running plugin, and the call that it gets for each event.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use databus_model::Event;
-use smallvec::SmallVec;
 use wasmtime::{
     Store,
     component::{Func, TypedFunc},
@@ -13,6 +12,9 @@ use crate::{
     Code, Fault, LogLine, Needs, Refusal, Verdict, abi, capacity::Reservation, error::clip,
     journal::CounterNames, limits::MIB, sandbox::Sandbox,
 };
+
+/// Code could declare all the memory that it means to fill, so only this much of that is free.
+const MAX_IMAGE_BYTES: usize = 32 * MIB;
 
 pub struct Input<'a> {
     pub event: &'a Event<'a>,
@@ -24,6 +26,8 @@ pub struct Instance {
     store: Store<Sandbox>,
     process: Func,
     pub(crate) needs: Arc<Needs>,
+    /// The memory that it shares with every instance of its code, until it writes there.
+    image_bytes: usize,
     _reservation: Reservation,
 }
 
@@ -36,6 +40,7 @@ impl Instance {
         let mut store = Sandbox::store(code.runtime(), names);
         Sandbox::allow(&mut store, limits.init_time);
         let instance = code.linked().instantiate(&mut store).map_err(fault)?;
+        let image_bytes = store.data().memory_bytes().min(MAX_IMAGE_BYTES);
         let init = instance.get_typed_func::<(&str,), (Result<Needs, String>,)>(&mut store, "init");
         let process =
             instance.get_typed_func::<(abi::Event,), (abi::Verdict,)>(&mut store, "process");
@@ -46,6 +51,7 @@ impl Instance {
             store,
             process,
             needs: Arc::new(needs.map_err(|reason| Refusal::Config(clip(&reason)))?),
+            image_bytes,
             _reservation: reservation,
         })
     }
@@ -53,29 +59,24 @@ impl Instance {
     /// After a fault the instance is good only for taking its logs and counts.
     pub fn process(&mut self, input: &Input) -> Result<Verdict, Fault> {
         let Input { event, fields } = *input;
-        let mut texts = SmallVec::<[Option<&str>; 8]>::new();
-        for field in fields {
-            let Ok(text) = field.map(str::from_utf8).transpose() else {
-                return Ok(Verdict::Reject("a field is not valid UTF-8".to_owned()));
-            };
-            texts.push(text);
-        }
+        let joined;
+        let fields = match fields {
+            [] => &[],
+            [only] => only.unwrap_or_default(),
+            _ => {
+                joined = join(fields);
+                &joined
+            }
+        };
+        let Ok(fields) = str::from_utf8(fields) else {
+            return Ok(Verdict::Reject("a field is not valid UTF-8".to_owned()));
+        };
         let needs = &*self.needs;
-        let mut named: Vec<(Cow<str>, Option<&[u8]>)> = Vec::new();
-        if needs.headers {
-            let headers = event.headers.iter();
-            named.extend(headers.map(|(name, value)| (String::from_utf8_lossy(name), value)));
-        }
-        let headers = named.iter().map(|(name, value)| abi::Header {
-            name: &**name,
-            value: *value,
-        });
         let argument = abi::Event {
-            fields: &texts,
+            fields,
             value: event.value.filter(|_| needs.value),
             key: event.key.filter(|_| needs.key),
-            headers: &headers.collect::<Vec<_>>(),
-            topic: needs.topic.then_some(&event.partition.topic),
+            metadata: (needs.topic || needs.headers).then(|| metadata(event, needs)),
             partition: event.partition.number,
             offset: event.offset,
             timestamp: event.timestamp,
@@ -95,6 +96,12 @@ impl Instance {
         Verdict::new(verdict, event, limits)
     }
 
+    /// The memory that it has taken for its configuration and its events. It never shrinks.
+    #[inline]
+    pub fn allocated_bytes(&self) -> usize {
+        self.store.data().memory_bytes() - self.image_bytes
+    }
+
     /// The lines logged since they were last taken.
     pub fn take_logs(&mut self) -> Vec<LogLine> {
         self.store.data_mut().journal.take_logs()
@@ -103,5 +110,33 @@ impl Instance {
     /// How much each counter grew since they were last taken.
     pub fn take_counts(&mut self) -> Vec<(Arc<str>, u64)> {
         self.store.data_mut().journal.take_counts()
+    }
+}
+
+/// JSON text cannot hold a NUL, so one separates the fields.
+fn join(fields: &[Option<&[u8]>]) -> Vec<u8> {
+    let texts = fields.iter().map(|field| field.unwrap_or_default());
+    let mut joined = Vec::with_capacity(texts.clone().map(|text| text.len() + 1).sum());
+    for text in texts {
+        joined.extend_from_slice(text);
+        joined.push(0);
+    }
+    joined.pop();
+    joined
+}
+
+fn metadata<'a>(event: &Event<'a>, needs: &Needs) -> abi::Metadata<'a> {
+    let headers = event.headers.iter().take_while(|_| needs.headers);
+    let headers = headers.map(|(name, value)| abi::Header {
+        name: String::from_utf8_lossy(name).into(),
+        value,
+    });
+    abi::Metadata {
+        topic: if needs.topic {
+            &event.partition.topic
+        } else {
+            ""
+        },
+        headers: headers.collect(),
     }
 }

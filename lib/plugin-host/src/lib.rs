@@ -1,7 +1,7 @@
 //! Compiles and runs WASM plugins, within limits.
 //!
 //! A [`Host`] admits bytes as [`Code`]. With a step's configuration that becomes [`Configured`],
-//! from which each worker makes its own [`Instance`].
+//! from which an [`Instance`] is made for each thread that calls it at once.
 
 mod abi;
 mod admission;

@@ -65,6 +65,10 @@ impl Sandbox {
         &self.runtime.limits
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.memory_bytes
+    }
+
     fn check_time(&mut self) -> wasmtime::Result<UpdateDeadline> {
         self.runtime.ticker.keep_ticking();
         let now = Duration::try_from(clock_gettime(ClockId::ThreadCPUTime))?;
@@ -76,11 +80,11 @@ impl Sandbox {
 
     /// Traps rather than deny the growth, since a guest that is denied aborts without a reason.
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        self.memory_bytes = self.memory_bytes.saturating_add(bytes);
         let limit = self.limits().memory_bytes;
-        if self.memory_bytes > limit {
+        if bytes > limit - self.memory_bytes {
             return Err(Fault::Memory(limit).into());
         }
+        self.memory_bytes += bytes;
         Ok(true)
     }
 }

@@ -2,12 +2,10 @@
 
 use std::{borrow::Cow, fmt};
 
-use serde::{
-    Deserializer, Serialize,
-    de::{MapAccess, SeqAccess, Visitor},
-};
+use serde::{Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
+use super::split::split;
 use crate::Result;
 
 /// Always valid JSON. It turns back into bytes with `into`, so `Output::value` takes it.
@@ -23,20 +21,25 @@ pub(super) enum Node<'a> {
 
 #[derive(Clone, Debug)]
 pub(super) struct Member<'a> {
-    /// As it was written, with its quotes.
-    pub name: Cow<'a, str>,
+    pub name: Name<'a>,
     pub value: Json<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Name<'a> {
+    /// As it was written, with its quotes.
+    text: Cow<'a, str>,
+    has_escapes: bool,
 }
 
 impl<'a> Json<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let not_json = |cause: &dyn fmt::Display| format!("the value is not JSON: {cause}");
         let text = str::from_utf8(bytes).map_err(|error| not_json(&error))?;
-        let parsed = match split(text) {
-            Some(container) => container.map(Self),
-            None => serde_json::from_str::<&RawValue>(text).map(Self::from),
-        };
-        Ok(parsed.map_err(|error| not_json(&error))?)
+        split(text).map(Self).ok_or_else(|| {
+            let flaw = serde_json::from_str::<IgnoredAny>(text).err();
+            not_json(&flaw.map(|flaw| flaw.to_string()).unwrap_or_default()).into()
+        })
     }
 
     /// The JSON of a string, a number or anything else that serializes.
@@ -67,7 +70,7 @@ impl<'a> Json<'a> {
                     if place > 0 {
                         out(",");
                     }
-                    out(&member.name);
+                    out(&member.name.text);
                     out(":");
                     member.value.write(out);
                 }
@@ -88,12 +91,13 @@ impl<'a> Json<'a> {
 
     /// Takes an object or an array apart, one level deep.
     pub(super) fn open(&mut self) -> &mut Node<'a> {
-        let container = match &self.0 {
-            Node::Text(Cow::Borrowed(text)) => split(text),
-            Node::Text(Cow::Owned(text)) => split(text).map(|split| split.map(Node::into_owned)),
-            _ => None,
-        };
-        if let Some(container) = container {
+        if let Node::Text(text) = &self.0
+            && text.starts_with(['{', '['])
+        {
+            let container = match text {
+                Cow::Borrowed(text) => split(text),
+                Cow::Owned(text) => split(text).map(Node::into_owned),
+            };
             self.0 = container.expect("a `Json` holds valid JSON");
         }
         &mut self.0
@@ -110,47 +114,11 @@ pub fn unquote(text: &str) -> Option<Cow<'_, str>> {
     }
 }
 
-/// `None` if `text` is not an object or an array.
-fn split(text: &str) -> Option<serde_json::Result<Node<'_>>> {
-    text.trim_ascii_start().starts_with(['{', '[']).then(|| {
-        let mut deserializer = serde_json::Deserializer::from_str(text);
-        let container = deserializer.deserialize_any(Split)?;
-        deserializer.end().map(|()| container)
-    })
-}
-
-struct Split;
-
-impl<'a> Visitor<'a> for Split {
-    type Value = Node<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Node<'a>, A::Error> {
-        let mut members = Vec::new();
-        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            let (name, value) = (name.get().into(), value.into());
-            members.push(Member { name, value });
-        }
-        Ok(Node::Object(members))
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> Result<Node<'a>, A::Error> {
-        let mut elements = Vec::new();
-        while let Some(element) = seq.next_element::<&RawValue>()? {
-            elements.push(element.into());
-        }
-        Ok(Node::Array(elements))
-    }
-}
-
 impl Node<'_> {
     fn into_owned(self) -> Node<'static> {
         let json = |Json(node): Json| Json(node.into_owned());
         let member = |Member { name, value }| Member {
-            name: Cow::Owned(name.into_owned()),
+            name: Name::new(name.text.into_owned()),
             value: json(value),
         };
         match self {
@@ -161,14 +129,23 @@ impl Node<'_> {
     }
 }
 
+impl<'a> Name<'a> {
+    /// `text` is a JSON string.
+    #[inline]
+    pub fn new(text: impl Into<Cow<'a, str>>) -> Self {
+        let text = text.into();
+        let has_escapes = text.bytes().any(|byte| byte == b'\\');
+        Self { text, has_escapes }
+    }
+}
+
 impl Member<'_> {
+    #[inline]
     pub fn is_called(&self, name: &str) -> bool {
-        let written = &self.name.as_bytes()[1..self.name.len() - 1];
-        // An escape is always longer than what it stands for.
-        match written.len().checked_sub(name.len()) {
-            None => false,
-            Some(0) => written == name.as_bytes() && !written.contains(&b'\\'),
-            Some(_) => written.contains(&b'\\') && unquote(&self.name).is_some_and(|n| n == name),
+        let Name { text, has_escapes } = &self.name;
+        match has_escapes {
+            true => unquote(text).is_some_and(|unescaped| unescaped == name),
+            false => text.as_bytes()[1..text.len() - 1] == *name.as_bytes(),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::{
     Json, Path,
-    document::{Member, Node},
+    document::{Member, Name, Node},
     path::Segment,
 };
 use crate::Result;
@@ -129,7 +129,7 @@ impl<'a> Json<'a> {
             (Node::Object(members), Segment::Name(name)) => {
                 let mut child = Self::empty_object();
                 child.put(rest, value)?;
-                let name = serde_json::to_string(name)?.into();
+                let name = Name::new(serde_json::to_string(name)?);
                 members.push(Member { name, value: child });
                 Ok(())
             }
@@ -158,7 +158,7 @@ impl<'a> Json<'a> {
         {
             let before = members[..place].iter().filter(|m| m.is_called(new)).count();
             members.retain(|member| !member.is_called(new));
-            members[place - before].name = serde_json::to_string(new)?.into();
+            members[place - before].name = Name::new(serde_json::to_string(new)?);
             return Ok(());
         }
         let moved = match from {

@@ -71,7 +71,9 @@ impl Plugin for Allowlist {
 /// One spelling for all JSON texts of one value. `None` for an object or an array.
 fn canonical(text: &str) -> Option<Cow<'_, str>> {
     match text.as_bytes().first()? {
-        b'"' if text.contains('\\') => Some(format!("\"{}\"", unquote(text)?).into()),
+        b'"' if text.bytes().any(|byte| byte == b'\\') => {
+            Some(format!("\"{}\"", unquote(text)?).into())
+        }
         b'"' | b't' | b'f' | b'n' => Some(text.into()),
         _ => canonical_number(text),
     }

@@ -30,7 +30,7 @@ impl Cast {
             other => other,
         };
         let unfit = |kind| format!("{text:.100} is not {kind}");
-        let number = |digits: &str| Json::new(&RawValue::from_string(digits.to_owned())?);
+        let number = |digits: &str| Json::new(&serde_json::from_str::<&RawValue>(digits)?);
         *field = match self {
             Self::String if text.starts_with('"') => return Ok(()),
             Self::String => Json::new(&text)?,

@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet, hash_map::Entry};
 
-use databus_model::{Digest, Key, Kind, Name, NamedValue, Pin, PluginRef, Resource, Step};
+use databus_model::{Digest, Key, Kind, Name, Pin, PluginRef, Resource, Step};
 use databus_pipeline::check_step;
 use databus_plugin_host::{Code, Refusal};
 use databus_store::{Error, Plan};
-use serde_json::Value;
 use tokio::runtime::Handle;
 
 use crate::{Problem, Service};
@@ -38,12 +37,11 @@ pub fn all(service: &Service, plan: &Plan) -> Result<(), Problem> {
             let values: Vec<_> = values.collect();
             let refused = |part: &str, refusal| {
                 let field = format!("steps[{n}].{part}");
-                problem(refusal, &stored.resource.key(), field, &values)
+                problem(refusal, &stored.resource.key(), field)
             };
-            let code = code(service, step, pin.as_ref(), &mut uploads);
+            let code = code(service, &rule.team, step, pin.as_ref(), &mut uploads);
             let code = code.map_err(|refusal| refused("plugin", refusal))?;
-            let named = |name: &Name| Some(&values.iter().find(|named| named.name == *name)?.value);
-            check_step(&code, step, named).map_err(|refusal| refused("config", refusal))?;
+            check_step(&code, step, &values).map_err(|refusal| refused("config", refusal))?;
         }
     }
     Ok(())
@@ -51,6 +49,7 @@ pub fn all(service: &Service, plan: &Plan) -> Result<(), Problem> {
 
 fn code(
     service: &Service,
+    team: &Name,
     step: &Step,
     pin: Option<&Pin>,
     uploads: &mut HashMap<Digest, Code>,
@@ -64,30 +63,14 @@ fn code(
         Entry::Vacant(unknown) => {
             let wasm = Handle::current().block_on(service.store.plugin_code(digest));
             let wasm = wasm.map_err(|error| Refusal::Unavailable(error.to_string()))?;
-            unknown.insert(service.host.admit(&wasm)?).clone()
+            unknown.insert(service.host.admit_for(team, &wasm)?).clone()
         }
     })
 }
 
-fn problem(refusal: Refusal, rule: &Key, field: String, values: &[&NamedValue]) -> Problem {
-    if matches!(refusal, Refusal::Unavailable(_)) {
-        return refusal.into();
-    }
-    // A plugin's refusal tends to quote what it refuses.
-    let mut message = refusal.to_string();
-    let mut secrets = values.iter().filter(|named| named.secret);
-    if secrets.any(|named| is_quoted(&named.value, &message)) {
-        message =
-            "the plugin refuses its config, for a reason that would show a secret value".to_owned();
-    }
-    Error::invalid(rule, field, message).into()
-}
-
-fn is_quoted(secret: &Value, message: &str) -> bool {
-    match secret {
-        Value::Array(items) => items.iter().any(|item| is_quoted(item, message)),
-        Value::Object(fields) => fields.values().any(|field| is_quoted(field, message)),
-        Value::String(text) => message.contains(text) || message.contains(&format!("{text:?}")),
-        other => message.contains(&other.to_string()),
+fn problem(refusal: Refusal, rule: &Key, field: String) -> Problem {
+    match refusal {
+        Refusal::Unavailable(_) => refusal.into(),
+        _ => Error::invalid(rule, field, refusal.to_string()).into(),
     }
 }

@@ -34,6 +34,11 @@ impl Document {
         rule.with("source", &source.name)
     }
 
+    pub fn value(name: &str, value: impl Serialize) -> Self {
+        let named = Self::new("Value", name).with("team", TEAM);
+        named.with("value", value)
+    }
+
     pub fn brokers(self, brokers: &str) -> Self {
         self.with("kafka.brokers", brokers)
     }

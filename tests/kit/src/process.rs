@@ -80,6 +80,18 @@ impl Process {
         kibibytes.parse::<u64>().unwrap() / 1024
     }
 
+    /// The processes that it has started, and that have not ended.
+    pub fn children(&self) -> Vec<Pid> {
+        let child = |entry: fs::DirEntry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+            let status = fs::read_to_string(entry.path().join("status")).ok()?;
+            let is_ours = status.contains(&format!("\nPPid:\t{}\n", self.child.id()));
+            (is_ours && !status.contains("(zombie)")).then_some(pid)
+        };
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        processes.filter_map(child).collect()
+    }
+
     fn proc_file(&self, name: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{name}", self.child.id())).unwrap()
     }
