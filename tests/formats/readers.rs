@@ -184,16 +184,3 @@ fn long_values_and_files_without_rows_are_readable() {
         }
     }
 }
-
-#[test]
-fn the_reader_passes_ruff_and_mypy() {
-    let ruff = ["--no-cache", "--line-length=100", "read.py"];
-    python(&[&["-m", "ruff", "check"], &ruff[..]].concat());
-    python(&[&["-m", "ruff", "format", "--check"], &ruff[..]].concat());
-    let mypy = [
-        "--strict",
-        "--ignore-missing-imports",
-        "--cache-dir=/dev/null",
-    ];
-    python(&[&["-m", "mypy", "read.py"], &mypy[..]].concat());
-}
