@@ -7,7 +7,7 @@ use serde_json::json;
 fn one_list_serves_two_rules_and_is_replaced_live() {
     let route = Route::new(1);
     let second = route.second_output();
-    let listed = |list| json!({"field": "$.odd", list: {"$value": "parity"}});
+    let listed = |list: &str| json!({"field": "$.odd", list: {"$value": "parity"}});
     let denying = route.rule_to("second", &second.name);
     let databus = route.run_rules([
         Document::value("parity", [true]),
