@@ -40,9 +40,9 @@ pub fn configurations(host: &Host, source: &Source) -> Result<(), Finding> {
         let (PluginRef::Builtin(name) | PluginRef::Team { name, .. }) = &step.plugin;
         let code = host.builtin(name);
         let code = code.map_err(|refusal| finding(format!("{field}.plugin"), refusal))?;
-        let tried = step.expanded().and_then(|step| {
-            check_step(&code, &step, |_| None).map_err(|refusal| refusal.to_string())
-        });
+        let tried = step
+            .expanded()
+            .and_then(|step| check_step(&code, &step, &[]).map_err(|refusal| refusal.to_string()));
         tried.map_err(|message| finding(field + ".config", message))?;
     }
     Ok(())
