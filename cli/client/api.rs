@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use databus_api::{Mistake, Problem};
+use databus_model::Key;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, header};
 use serde::de::DeserializeOwned;
 
@@ -85,8 +86,19 @@ impl Api {
         path: &str,
         most: usize,
     ) -> anyhow::Result<Vec<T>> {
+        self.list_after(path, None, most).await
+    }
+
+    /// The same for the entries that follow a resource.
+    pub async fn list_after<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        after: Option<&Key>,
+        most: usize,
+    ) -> anyhow::Result<Vec<T>> {
         let mut entries = Vec::new();
-        let mut next = Some(format!("?limit={}", most.min(PAGE)));
+        let after = after.map(|key| format!("&after={key}")).unwrap_or_default();
+        let mut next = Some(format!("?limit={}{after}", most.min(PAGE)));
         while let Some(query) = next.filter(|_| entries.len() < most) {
             let request = self.request(Method::GET, &format!("{path}{query}"));
             let response = self.respond(request, |_| None).await?;

@@ -1,7 +1,9 @@
 //! `get`: resources as a table, or as documents that `apply` takes back.
 
+use std::num::NonZeroUsize;
+
 use databus_api::{PluginView, path_of};
-use databus_model::{Destination, Kind, Name, Plugin, REDACTED, Resource, SourceGrant, Team};
+use databus_model::{Destination, Key, Kind, Name, Plugin, REDACTED, Resource, SourceGrant, Team};
 use indicatif::HumanBytes;
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,6 +25,24 @@ pub struct Get {
     /// Only this team's plugins, values and rules
     #[arg(long)]
     team: Option<Name>,
+    /// List at most this many [default: all]
+    #[arg(short = 'n', long, requires = "kind", conflicts_with = "name")]
+    limit: Option<NonZeroUsize>,
+    /// List those that follow this one
+    #[arg(long, value_name = "NAME", requires = "kind", conflicts_with = "name")]
+    after: Option<String>,
+}
+
+impl Get {
+    fn key(&self, kind: Kind, name: &str) -> Result<Key, Invalid> {
+        let key = match &self.team {
+            Some(team) if kind.belongs_to_a_team() && !name.contains('/') => {
+                names::key(kind, &format!("{team}/{name}"))
+            }
+            _ => names::key(kind, name),
+        };
+        key.map_err(Invalid)
+    }
 }
 
 /// The API shows a plugin with its versions, which are no part of its document.
@@ -35,13 +55,7 @@ enum Shown {
 
 pub async fn get(args: Get, api: &Api, mut output: Output) -> anyhow::Result<()> {
     if let (Some(kind), Some(name)) = (args.kind, &args.name) {
-        let name = match &args.team {
-            Some(team) if kind.belongs_to_a_team() && !name.contains('/') => {
-                format!("{team}/{name}")
-            }
-            _ => name.clone(),
-        };
-        let key = names::key(kind, &name).map_err(Invalid)?;
+        let key = args.key(kind, name)?;
         let shown: Shown = api.get(&names::path(&key)).await?;
         if output.format == Format::Text {
             output.format = Format::Yaml;
@@ -57,11 +71,15 @@ pub async fn get(args: Get, api: &Api, mut output: Output) -> anyhow::Result<()>
             });
         if is_wanted {
             let team = args.team.as_deref().filter(|_| kind.belongs_to_a_team());
-            let shown: Vec<Shown> = api.list(&path_of(kind, team), usize::MAX).await?;
+            let after = args.after.as_ref().map(|name| args.key(kind, name));
+            let (path, after) = (path_of(kind, team), after.transpose()?);
+            let most = args.limit.map_or(usize::MAX, NonZeroUsize::get);
+            let shown: Vec<Shown> = api.list_after(&path, after.as_ref(), most).await?;
             resources.extend(shown.into_iter().map(Shown::into_document));
         }
     }
     output.print(&resources, || match args.kind {
+        _ if resources.is_empty() && args.after.is_some() => "no more".to_owned(),
         _ if resources.is_empty() => "none yet: add some with `databus apply -f FILE`".to_owned(),
         Some(_) => table(
             ["NAME", "SUMMARY"],

@@ -137,7 +137,10 @@ async fn admit(caller: Caller, access: Access, mut request: Request) -> Result<R
         Access::Public | Access::Filtered => {}
         Access::Viewer => caller.require(Role::Viewer, &team_in_path(&mut request).await?)?,
         Access::Editor => caller.require(Role::Editor, &team_in_path(&mut request).await?)?,
-        Access::Operator => caller.require_operator("do this")?,
+        Access::Operator => {
+            let (method, path) = (request.method(), request.uri().path());
+            caller.require_operator(&format!("call {method} {path}"))?;
+        }
     }
     refuse_unknown_parameters(&request)?;
     assume_json(request.headers_mut());

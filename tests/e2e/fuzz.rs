@@ -58,6 +58,12 @@ fn fuzz(database: &str, role: Option<&str>) {
         "{}",
         String::from_utf8_lossy(&succeed(run.current_dir(&scratch), b""))
     );
+
+    // A run that was refused everywhere would have proved little.
+    let metrics = databus.http(Method::GET, "/metrics", "");
+    let routes = |status| metrics.matches(&format!("status=\"{status}")).count();
+    println!("{} routes answered 200", routes("200"));
+    assert!(routes("200") >= 35 && routes("5") == 0, "{metrics}");
 }
 
 #[test]

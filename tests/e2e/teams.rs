@@ -120,6 +120,8 @@ fn rules_kept_in_files_are_compared_pruned_and_rolled_back() {
     let foreseen = editor.apply_with(files.clone(), &["--prune", "--dry-run"]);
     assert!(foreseen.contains("rule growth/old deleted"), "{foreseen}");
     assert_eq!(names(&databus), 3);
+    let page = databus.json(&["get", "rules", "--limit", "1", "--after", "growth/kept"]);
+    assert_eq!((&page[0]["name"], &page[1]), (&json!("old"), &Value::Null));
     editor.apply_with(files, &["--prune", "--unchanged-since", "1"]);
     assert_eq!((names(&databus), names(&editor)), (2, 1));
     let (code, late) = with_input(
@@ -171,6 +173,29 @@ fn rules_kept_in_files_are_compared_pruned_and_rolled_back() {
     editor.cli(&["token", "revoke", TEAM, tokens[1]["id"].as_str().unwrap()]);
     assert!(viewer.refusal(&["get"]).contains("revoked"));
     assert!(!databus.process.log().contains(&editor.token));
+}
+
+#[test]
+fn the_examples_of_grants_and_quotas_apply() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let mut api = command(&["api"]);
+    api.current_dir(&folder)
+        .env("PEPPER", "a long and random text");
+    let databus = Databus::launch(api);
+    databus.put(&Document::team().with("name", "payments"));
+    for block in include_str!("../../docs/access.md")
+        .split("```yaml\n")
+        .skip(1)
+    {
+        let (yaml, _) = block.split_once("```").unwrap();
+        succeed(&mut databus.command(&["apply", "-f", "-"]), yaml.as_bytes());
+    }
+    let seen = databus.as_team(TEAM, "viewer").cli(&["get"]);
+    assert!(
+        seen.contains("when $.app == 'shop' through builtin/mask"),
+        "{seen}"
+    );
+    assert!(seen.contains("up to 5,000 rules"), "{seen}");
 }
 
 #[test]

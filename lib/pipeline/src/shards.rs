@@ -54,3 +54,22 @@ impl<V> Shards<Arc<V>> {
 fn shard(lane: LaneId) -> usize {
     lane.0 as usize % SHARDS
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_unlike_its_original_only_in_what_was_put_since() {
+        let mut older = Shards::default();
+        (0..1000).for_each(|n| older.insert(LaneId(n), Arc::new(n)));
+        let mut newer = older.clone();
+        newer.remove(LaneId(3));
+        newer.insert(LaneId(7), Arc::new(7));
+        newer.insert(LaneId(2000), Arc::new(2000));
+
+        let changed = newer.unlike(Some(&older)).map(|value| **value);
+        assert_eq!(Vec::from_iter(changed), [7, 2000]);
+        assert_eq!(newer.unlike(None).count(), 1000);
+    }
+}

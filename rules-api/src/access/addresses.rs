@@ -1,6 +1,7 @@
 //! Takes the operator's addresses and logins out of the reasons that teams are given.
 //!
 //! It goes by their form, since Kafka's errors also name addresses that no document holds.
+//! `TOPIC [0]` goes too: a producer that teams share may blame another team's topic that way.
 
 use std::sync::LazyLock;
 
@@ -10,6 +11,7 @@ static PLACES: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
         (?<brokers> Kafka\ at\ (?:[^\s,]+,\s*)* [^\s,]*[^\s,:] )
         | \b user\ "[^"]*"
+        | \S+ \ \[\d+\]
         | \S+ :// \S*[^\s:]
         | (?<line_of_code> \S+ \.(?:rs|py|js|ts|go) (?::\d+)+ )
         | \S* (?:[[:alpha:].]\S*|\]) :\d{1,5} \b (?:\S*[^\s:])?
@@ -44,6 +46,10 @@ mod tests {
             (
                 "Failed to resolve 'kafka-b:9092'",
                 "Failed to resolve <redacted>",
+            ),
+            (
+                "topic t.x: 2 message(s) timed out on payments.x [0]",
+                "topic t.x: 2 message(s) timed out on <redacted>",
             ),
             (
                 "database postgres://ada@db/x: no login for user \"ada\"",
