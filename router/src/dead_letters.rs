@@ -52,15 +52,14 @@ impl Shipping<'_> {
         cut: Option<usize>,
     ) -> Result<Option<String>, Closed> {
         let cause = &letter.reason[..letter.reason.floor_char_boundary(cut.unwrap_or(MAX_CAUSE))];
+        let only = admitted.lane.filter(|_| letter.target);
         let envelope = Envelope {
             cause: cause.to_owned(),
             rule: admitted
                 .lane
                 .map(|lane| format!("{}/{}", lane.team, lane.rule)),
-            destination: admitted
-                .lane
-                .filter(|_| letter.target)
-                .map(|lane| lane.destination.to_string()),
+            destination: only.map(|lane| lane.destination.to_string()),
+            lane: only.map(|lane| lane.id),
             partition: event.partition.clone(),
             offset: event.offset,
             timestamp: event.timestamp,

@@ -47,9 +47,16 @@ pub enum Usage {
 #[derive(Clone, Copy)]
 pub struct Ration<'a> {
     pub quotas: &'a Quotas,
-    /// Each rule's plugin time.
-    pub rule_time: Duration,
-    pub live: bool,
+    pub reader: Reader,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    Live,
+    /// A catch-up reader, in a turn that rules share.
+    Shared,
+    /// The same, in a turn for one slow rule.
+    Own,
 }
 
 impl Quotas {
@@ -117,7 +124,11 @@ impl Ration<'_> {
     pub fn left(&self, team: &Name, usage: Usage) -> f64 {
         self.quotas.get(team).map_or(f64::INFINITY, |quota| {
             let allowance = quota.of(usage);
-            let kept = if self.live { 0.0 } else { KEPT_FOR_LIVE };
+            let kept = if self.reader == Reader::Live {
+                0.0
+            } else {
+                KEPT_FOR_LIVE
+            };
             (allowance.left() - allowance.most * kept) / quota.workers
         })
     }
@@ -131,12 +142,20 @@ impl Ration<'_> {
 
 impl Budget for Ration<'_> {
     fn of_rule(&self) -> Duration {
-        self.rule_time
+        Duration::from_millis(match self.reader {
+            Reader::Live => 50,
+            Reader::Shared => 200,
+            Reader::Own => 1000,
+        })
+    }
+
+    fn interrupts(&self) -> bool {
+        self.reader != Reader::Own
     }
 
     fn of_team(&self, team: &Name) -> Duration {
         let left = seconds(self.left(team, Usage::PluginTime));
-        if self.live {
+        if self.reader == Reader::Live {
             left.min(LIVE_BATCH_TIME)
         } else {
             left

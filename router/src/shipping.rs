@@ -1,12 +1,15 @@
 //! Sends what a pass produced, lane by lane. A lane that cannot send falls behind; the rest go on.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::hash_map::Entry,
+    time::{Duration, Instant},
+};
 
-use databus_lanes::{Ack, Pass};
+use databus_lanes::{Ack, Letter, Pass};
 use databus_model::{Event, LaneId, Name, Replay};
 use databus_pipeline::{DeadLetter, Delivery, DeliveryId, Lane, Output, Parcel};
 use databus_sink::{Closed, Sent, Shipment};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::{
     holds::Cause,
@@ -51,7 +54,7 @@ struct Tally<'a> {
     sent: usize,
     bytes: HashMap<&'a Name, Purse>,
     /// Every lane of a rule carries the rule's dead letters, and one copy is enough.
-    letters: HashSet<DeliveryId>,
+    letters: HashMap<DeliveryId, Letter>,
 }
 
 /// A team's bytes in one pass.
@@ -170,22 +173,22 @@ impl<'a> Shipping<'a> {
             if affordable.is_empty() {
                 return Err((first.event, Cause::OverQuota(Usage::Bytes)));
             }
+            let _undecided = admitted.ack.doubt(self.offsets[first.event]);
             let sent = self.send(admitted, outlet, affordable, &lane.fixed_topics);
             let sent = sent.map_err(|closed| (first.event, Cause::Destination(closed)))?;
             purse.spent += size(&deliveries[..sent.handled]);
             tally.sent += sent.handled - sent.refused.len();
             for (index, reason) in sent.refused {
                 let Delivery { event, id, .. } = deliveries[index];
-                self.bury(
-                    admitted,
-                    &DeadLetter {
-                        event,
-                        id,
-                        reason,
-                        target: true,
-                    },
-                    tally,
-                )?;
+                let letter = DeadLetter {
+                    event,
+                    id,
+                    reason,
+                    target: true,
+                };
+                // The sink has the event's other deliveries, and must not count it as done.
+                self.bury(admitted, &letter, tally)
+                    .inspect_err(|_| admitted.ack.fail(self.offsets[event]))?;
             }
             deliveries = &deliveries[sent.handled..];
         }
@@ -198,11 +201,18 @@ impl<'a> Shipping<'a> {
         letter: &DeadLetter,
         tally: &mut Tally<'a>,
     ) -> Result<(), Stop> {
-        if !tally.letters.contains(&letter.id) {
-            let written = self.write_dead_letter(admitted, letter);
-            written.map_err(|closed| (letter.event, Cause::DeadLetters(closed)))?;
-            tally.letters.insert(letter.id);
-        }
+        let on_its_way = match tally.letters.entry(letter.id) {
+            Entry::Occupied(written) => written.into_mut(),
+            Entry::Vacant(new) => {
+                let (on_its_way, ack) = Letter::new(self.offsets[letter.event]);
+                let own = Admitted { ack, ..*admitted };
+                let written = self.write_dead_letter(&own, letter);
+                written.map_err(|closed| (letter.event, Cause::DeadLetters(closed)))?;
+                own.ack.done();
+                new.insert(on_its_way)
+            }
+        };
+        on_its_way.stand_for(&admitted.ack);
         Ok(())
     }
 
@@ -217,6 +227,7 @@ impl<'a> Shipping<'a> {
         let shipment = Shipment {
             origin: &self.partition.origin,
             lane: admitted.id,
+            own: admitted.lane,
             deliveries,
             events: self.events,
             offsets: self.offsets,

@@ -14,12 +14,15 @@ use databus_pipeline::{Output, Worker};
 use parking_lot::Mutex;
 
 use crate::{
-    Shared, partition::Partition, patience::Patience, plan::Plan, quota::Ration,
-    shipping::Shipping, source::Source,
+    Shared,
+    partition::Partition,
+    patience::Patience,
+    plan::Plan,
+    quota::{Ration, Reader},
+    shipping::Shipping,
+    source::Source,
 };
 
-/// Each rule's plugin time in one live batch. Past it, the rule falls behind.
-const BUDGET: Duration = Duration::from_millis(50);
 pub const TIDY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Work {
@@ -87,8 +90,7 @@ impl Work {
     fn ration(&self) -> Ration<'_> {
         Ration {
             quotas: &self.plan.quotas,
-            rule_time: BUDGET,
-            live: true,
+            reader: Reader::Live,
         }
     }
 

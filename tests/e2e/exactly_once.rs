@@ -1,8 +1,10 @@
 //! With `exactly_once`, a `read_committed` consumer sees each delivery once.
 
 use databus_testkit::{
-    Databus, Document, Kafka, KafkaProxy, Proxy, Route, Traffic, padded, postgres_url, wait_until,
+    Databus, Document, Kafka, KafkaProxy, Proxy, Record, Route, Traffic, numbered, padded,
+    postgres_url, wait_until,
 };
+use serde_json::json;
 
 fn destination(route: &Route) -> Document {
     route.destination().with("exactly_once", true)
@@ -118,4 +120,73 @@ fn a_failing_lane_does_not_hold_the_others_in_its_transactions() {
 
     late.expect_once(0..2000);
     route.output.expect_once(0..2000);
+}
+
+#[test]
+fn a_topic_that_stops_acknowledging_is_left_out_of_the_others_transactions() {
+    let route = Route::new(1);
+    let stuck = Kafka::b().fresh("growth.stuck").create(2);
+    let proxy = KafkaProxy::new(&route.output.kafka);
+    proxy.fail_partition(Some(1));
+    let databus = Databus::running([
+        route.source(),
+        destination(&route).brokers(&proxy.address),
+        route.rule(),
+        (route.rule_to("stuck", &stuck.name)).with("to.0.key", "{$.n}"),
+    ]);
+
+    route.input.send_numbered(0..1000);
+    route.output.expect_once(0..1000);
+    databus.await_held("stuck", "not acknowledged");
+    route.input.send_numbered(1000..2000);
+    route.output.expect_once(0..2000);
+    proxy.fail_partition(None);
+
+    stuck.expect_once(0..2000);
+}
+
+#[test]
+fn progress_never_passes_a_dead_letter_that_was_not_written() {
+    let route = Route::new(1);
+    let letters = Kafka::b().fresh("letters").create(1);
+    let proxy = KafkaProxy::new(&letters.kafka);
+    proxy.fail_partition(Some(0));
+    let source = route
+        .source()
+        .with("dead_letters.topic", &letters.name)
+        .with("dead_letters.kafka.brokers", &proxy.address);
+    let keyed = route.rule().with("to.0.key", "{$.user}");
+    let mut databus = Databus::running([source, destination(&route), keyed]);
+
+    route.input.send((0..10).map(|n| match n {
+        5 => json!({"n": n, "from": 0}),
+        _ => json!({"n": n, "from": 0, "user": "u"}),
+    }));
+    wait_until(|| proxy.counts().failed_writes > 5);
+    databus.apply([route.rule()]);
+    databus.process.kill();
+    databus.restart();
+
+    route.output.expect_once(0..10);
+}
+
+#[test]
+fn an_event_whose_two_deliveries_the_broker_refuses_is_passed() {
+    let route = Route::new(1);
+    let second = route.second_output();
+    for topic in [&route.output, &second] {
+        topic.configure(&[("message.timestamp.before.max.ms", "3600000")]);
+    }
+    let rule = route.rule().to("analytics", &second.name);
+    let _databus = Databus::running([route.source(), destination(&route), rule]);
+
+    route.input.send((0..10).map(|n| Record {
+        timestamp: (n == 5).then(|| jiff::Timestamp::now().as_millisecond() - 7_200_000),
+        ..numbered(n, 1)
+    }));
+
+    for topic in [&route.output, &second] {
+        topic.expect_once((0..10).filter(|&n| n != 5));
+    }
+    route.input.dead_letters().expect_at_least_once([5]);
 }

@@ -1,7 +1,8 @@
 //! Several routers in one consumer group, which join, leave, die and freeze.
 
 use databus_testkit::{
-    Databus, Document, KafkaProxy, Route, Signal, Topic, Traffic, postgres_url, unique, wait_until,
+    Databus, Document, KafkaProxy, Route, Signal, Topic, Traffic, postgres_url, sql, unique,
+    wait_until,
 };
 
 /// An API server and its documents: one rule that delivers both at least and exactly once.
@@ -57,6 +58,15 @@ impl Fleet {
 
     fn checkpoints(&self) -> Vec<i64> {
         self.route.input.committed(&self.group)
+    }
+
+    /// For each partition, the stored offset of the lane that is furthest behind.
+    fn lowest_offsets(&self) -> Vec<i64> {
+        let lowest =
+            "SELECT LEAST(live, (SELECT MIN(at::bigint) FROM json_object_keys(apart::json) at))
+                      FROM checkpoints ORDER BY partition_id";
+        let rows = sql(&self.database, lowest);
+        rows.lines().map(|row| row.parse().unwrap()).collect()
     }
 
     #[track_caller]
@@ -118,11 +128,12 @@ fn checkpoints_never_go_back_when_acknowledgements_cross_a_rebalance() {
     let traffic = Traffic::numbered(&fleet.route.input, 1000);
     let _first = fleet.router();
     fleet.await_routers(1);
-    let mut highest = fleet.checkpoints();
+    let offsets = || [fleet.checkpoints(), fleet.lowest_offsets()].concat();
+    let mut highest = offsets();
     let mut watch_for = |events| {
         let goal = traffic.sent() + events;
         wait_until(|| {
-            let now = fleet.checkpoints();
+            let now = offsets();
             let went_back = now.iter().zip(&highest).any(|(now, then)| now < then);
             assert!(!went_back, "from {highest:?} to {now:?}");
             highest = now;

@@ -1,8 +1,8 @@
 //! A failing destination delays only its own lanes, and they catch up by themselves.
 
 use databus_testkit::{
-    Databus, Document, Kafka, KafkaProxy, Proxied, Route, Topic, Traffic, eventually, kafka_tool,
-    padded, wait_until,
+    Databus, Document, Kafka, KafkaProxy, PrivateBroker, Proxied, Route, Topic, Traffic,
+    eventually, kafka_tool, padded, wait_until,
 };
 use serde_json::json;
 
@@ -294,4 +294,35 @@ fn the_source_is_read_once_however_many_rules_and_destinations_there_are() {
         .for_each(|output| output.expect_once(0..2000));
     let fetched = source.counts().fetched_bytes;
     assert!((BYTES..BYTES * 3 / 2).contains(&fetched), "{fetched} bytes");
+}
+
+#[test]
+fn a_destination_that_kafka_throttles_falls_behind_alone_and_rejoins() {
+    const EVENTS: u64 = 3000;
+    let (route, broker) = (Route::new(2), PrivateBroker::start());
+    let throttled = broker.kafka().fresh("growth.throttled").create(1);
+    let set_quota = |change: [&str; 2]| {
+        let arguments = [
+            ["--bootstrap-server", &throttled.kafka.brokers],
+            ["--entity-type", "clients"],
+            ["--entity-default", "--alter"],
+            change,
+        ];
+        kafka_tool("ConfigCommand", arguments.as_flattened(), b"");
+    };
+    set_quota(["--add-config", "producer_byte_rate=300000"]);
+    let databus = route.run_rules([
+        Document::destination("slow", &throttled.kafka.brokers),
+        Document::rule("throttled", &route.input).to("slow", &throttled.name),
+        route.rule(),
+    ]);
+
+    route.input.send((0..EVENTS).map(|n| padded(n, 2, 20_000)));
+    route.output.expect_once(0..EVENTS);
+    eventually(|| databus.lane("throttled"), |lane| lane.state != "live");
+    assert!(throttled.contents().len() < EVENTS as usize);
+    set_quota(["--delete-config", "producer_byte_rate"]);
+
+    throttled.expect_once(0..EVENTS);
+    databus.await_caught_up();
 }

@@ -60,3 +60,21 @@ fn a_team_over_its_plugin_time_falls_behind_until_the_quota_is_raised() {
     route.output.expect_once(0..2000);
     databus.await_state("all", "live");
 }
+
+#[test]
+fn an_event_whose_outputs_outlast_the_live_budget_is_done_again_whole_and_once() {
+    let route = Route::new(1);
+    let (databus, witness) = run_beside_another_team(&route, Document::team());
+    databus.upload_probe("probe");
+    databus.apply([route
+        .rule()
+        .step("probe", json!({"do": "emit", "copies": 20}))
+        .step("probe", json!({"do": "wait", "ms": 20}))]);
+
+    route.input.send_numbered(0..3);
+
+    witness.expect_once(0..3);
+    route.output.read(3 * 20);
+    databus.await_caught_up();
+    assert_eq!(route.output.expect_at_least_once(0..3), 3 * 19);
+}

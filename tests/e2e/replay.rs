@@ -230,3 +230,21 @@ fn a_redrive_goes_only_to_the_target_that_failed_and_restores_the_whole_event() 
     redriven[0].headers.pop();
     assert_eq!(redriven, first);
 }
+
+#[test]
+fn a_redrive_follows_a_replaced_destination_and_spares_the_one_that_never_failed() {
+    let route = Route::new(1);
+    let moved = route.second_output();
+    let second = |name| Document::destination(name, &moved.kafka.brokers);
+    let failing = route.rule().to("old", &moved.name);
+    let databus = route.run_rules([second("old"), failing.with("to.1.key", "{$.user}")]);
+    route.input.send_numbered(0..10);
+    route.input.dead_letters().read(10);
+    databus.await_caught_up();
+
+    databus.apply([second("new"), route.rule().to("new", &moved.name)]);
+    databus.cli(&["redrive", "growth/all"]);
+
+    moved.expect_once(0..10);
+    route.output.expect_once(0..10);
+}

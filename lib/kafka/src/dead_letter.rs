@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
-use databus_model::{Event, Headers, ID_HEADER, PartitionId, TopicId};
+use databus_model::{Event, Headers, ID_HEADER, LaneId, PartitionId, TopicId};
 
 const CAUSE: &str = "databus-cause";
 const RULE: &str = "databus-rule";
 const DESTINATION: &str = "databus-destination";
+const LANE: &str = "databus-lane";
 const TOPIC: &str = "databus-topic";
 const TOPIC_ID: &str = "databus-topic-id";
 const PARTITION: &str = "databus-partition";
@@ -23,6 +24,8 @@ pub struct Envelope {
     pub rule: Option<String>,
     /// Set when only the rule's target on this destination failed.
     pub destination: Option<String>,
+    /// Set with it. A lane keeps its id when its destination is replaced.
+    pub lane: Option<LaneId>,
     pub partition: PartitionId,
     pub offset: i64,
     pub timestamp: i64,
@@ -51,6 +54,7 @@ impl Envelope {
             (CAUSE, Some(self.cause.clone())),
             (RULE, self.rule.clone()),
             (DESTINATION, self.destination.clone()),
+            (LANE, self.lane.map(|lane| lane.to_string())),
             (TOPIC, Some(self.partition.topic.to_string())),
             (TOPIC_ID, Some(self.partition.topic_id.to_string())),
             (PARTITION, Some(self.partition.number.to_string())),
@@ -83,6 +87,7 @@ pub fn unwrap(record: Event<'_>) -> Option<Letter<'_>> {
         cause: field(ours, CAUSE)?,
         rule: field(ours, RULE),
         destination: field(ours, DESTINATION),
+        lane: field(ours, LANE).map(LaneId),
         partition: PartitionId {
             topic: field::<String>(ours, TOPIC)?.into(),
             topic_id: TopicId::try_from(field::<String>(ours, TOPIC_ID)?).ok()?,
@@ -148,6 +153,7 @@ mod tests {
             cause: "not JSON".into(),
             rule: None,
             destination: None,
+            lane: None,
             partition: partition.clone(),
             offset: 41,
             timestamp: 1000,

@@ -72,6 +72,8 @@ impl Fetcher {
             .set("enable.partition.eof", "true")
             .set("queued.max.messages.kbytes", ahead_kib.to_string())
             .set("fetch.max.bytes", (ahead_kib << 9).to_string())
+            // Only caps requests, but the client refuses a fetch size below it.
+            .set("message.max.bytes", (ahead_kib << 9).to_string())
             .set("fetch.wait.max.ms", wait_ms.to_string())
             .set("fetch.queue.backoff.ms", "5")
             .set("fetch.error.backoff.ms", "100");

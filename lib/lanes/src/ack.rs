@@ -5,11 +5,13 @@ use std::sync::{
     atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::SeqCst},
 };
 
+use crate::letters::{Followers, Unwritten};
+
 const NOT_FAILED: i64 = i64::MAX;
 
 /// Answers for some of one lane's events in one batch. Dropped without [`Ack::done`], it fails them.
 pub struct Ack {
-    receipt: Arc<Receipt>,
+    pub(crate) receipt: Arc<Receipt>,
     first: i64,
 }
 
@@ -19,6 +21,9 @@ pub(crate) struct Receipt {
     failed_at: AtomicI64,
     /// Shared by all of the lane's parcels in flight: a failure in one voids those after it.
     void: Arc<AtomicBool>,
+    /// Shared in the same way.
+    pub unwritten: Arc<Unwritten>,
+    pub followers: Followers,
 }
 
 impl Ack {
@@ -62,6 +67,10 @@ impl Receipt {
             void: previous
                 .map(|receipt| receipt.void.clone())
                 .unwrap_or_default(),
+            unwritten: previous
+                .map(|receipt| receipt.unwritten.clone())
+                .unwrap_or_default(),
+            followers: Followers::default(),
         })
     }
 

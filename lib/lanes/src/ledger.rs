@@ -215,7 +215,7 @@ impl Ledger {
 
     /// The lane got nothing of this pass from `offset` on, and so is behind.
     pub fn stop(&mut self, pass: &Pass, lane: LaneId, offset: i64) {
-        if self.follows(pass, lane) {
+        if !pass.offsets.is_empty() && self.follows(pass, lane) {
             let cursor = self.cursors.get(&lane);
             let next = cursor.map_or(offset, |cursor| cursor.next.max(offset));
             let end = cursor.and_then(|cursor| cursor.end);

@@ -3,6 +3,7 @@
 mod ack;
 mod checkpoint;
 mod ledger;
+mod letters;
 mod pass;
 #[cfg(test)]
 mod simulation;
@@ -10,4 +11,5 @@ mod simulation;
 pub use ack::Ack;
 pub use checkpoint::{Checkpoint, LaneId};
 pub use ledger::{Ledger, Route, Turn};
+pub use letters::{Doubt, Letter};
 pub use pass::Pass;

@@ -32,3 +32,17 @@ impl Pass {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Checkpoint, LaneId, Ledger};
+
+    #[test]
+    fn no_lane_falls_behind_by_missing_an_empty_pass() {
+        let mut ledger = Ledger::resume(&Checkpoint::at(7));
+        let pass = ledger.begin_live(7);
+        ledger.stop(&pass, LaneId(1), 7);
+        ledger.finish(pass);
+        assert_eq!(ledger.behind().count(), 0);
+    }
+}

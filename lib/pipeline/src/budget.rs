@@ -8,6 +8,11 @@ use databus_model::Name;
 pub trait Budget {
     fn of_rule(&self) -> Duration;
 
+    /// Whether a rule also stops between the calls for one event, which is then done again whole.
+    fn interrupts(&self) -> bool {
+        false
+    }
+
     fn of_team(&self, _team: &Name) -> Duration {
         Duration::MAX
     }

@@ -46,6 +46,7 @@ pub(crate) struct Stepping<'a> {
     pub chain: &'a Chain,
     pub instances: &'a mut Instances,
     pub began: Instant,
+    pub interrupt_after: Duration,
 }
 
 /// Why the steps came to nothing.
@@ -54,6 +55,8 @@ pub(crate) enum Mishap {
     Fault(String),
     /// A plugin could not be started.
     NoInstance(String),
+    /// Its many outputs take longer than this reader can wait.
+    Interrupted,
 }
 
 impl<'a> Subject<'a> {
@@ -175,6 +178,9 @@ impl<'a> Journey<'a> {
                         let limit =
                             format!("its outputs for one event take over {size} MiB or {time:?}");
                         return Err(Mishap::Fault(named(&limit)));
+                    }
+                    if number > 0 && stepping.began.elapsed() > stepping.interrupt_after {
+                        return Err(Mishap::Interrupted);
                     }
                     self.variables.append(&mut emitted.variables);
                     let child = Subject {

@@ -175,6 +175,10 @@ impl Stepper {
             chain,
             instances: &mut self.instances,
             began,
+            interrupt_after: match budget.interrupts() {
+                true => budget.of_rule(),
+                false => Duration::MAX,
+            },
         };
         let outcome = journey.run_steps(&mut stepping, 0, subject, &mut self.scanners);
         let ended = Instant::now();
@@ -190,6 +194,10 @@ impl Stepper {
                 chain.breaker.failed(&reason, ended);
                 journey.undo();
                 journey.bury(&reason);
+            }
+            Err(Mishap::Interrupted) => {
+                journey.undo();
+                journey.stop(account.halt.insert(Cause::OverBudget));
             }
             Err(Mishap::NoInstance(reason)) => {
                 let retry_at = ended + FIRST_PAUSE;

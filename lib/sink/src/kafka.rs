@@ -3,9 +3,11 @@
 mod keeper;
 mod outlet;
 mod progress;
+mod refusals;
+mod session;
 mod state;
 mod topic;
-mod transactions;
+mod transaction;
 
 use std::{
     sync::Arc,
@@ -20,8 +22,8 @@ use databus_pipeline::write_id_header;
 use parking_lot::{Condvar, Mutex};
 
 use self::{
+    session::Sessions,
     state::{Reserved, State},
-    transactions::Sessions,
 };
 use crate::{Closed, Origin, Sent, Shipment, Sink};
 

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use databus_lanes::{Ack, Checkpoint, LaneId};
 use databus_model::{Event, PartitionId};
-use databus_pipeline::Delivery;
+use databus_pipeline::{Delivery, Lane};
 
 pub use backoff::backoff;
 pub use kafka::{KafkaOptions, KafkaSink};
@@ -44,6 +44,8 @@ pub struct Origin {
 pub struct Shipment<'a> {
     pub origin: &'a Origin,
     pub lane: LaneId,
+    /// The rule's own lane, which differs in a replay. `None` for a source's dead letters.
+    pub own: Option<&'a Lane>,
     pub deliveries: &'a [Delivery<'a>],
     /// The batch that the deliveries refer to.
     pub events: &'a [Event<'a>],

@@ -16,7 +16,7 @@ pub struct Opened<'a> {
     letter: Letter<'a>,
     /// Starts with the event, when the letter is too short to hold it.
     original: Option<Batch>,
-    /// The lane whose target failed, if the rule still has it.
+    /// The lane whose target failed. If the rule no longer has it, the letter goes nowhere.
     pub only: Option<LaneId>,
 }
 
@@ -74,7 +74,7 @@ pub fn open<'a>(
             .filter_map(|&lane| plan.routes.lane(lane));
         let only = lanes.find(|lane| Some(&*lane.destination) == destination.as_deref());
         opened.push(Opened {
-            only: only.map(|lane| lane.id),
+            only: only.map(|lane| lane.id).or(letter.envelope.lane),
             letter,
             original,
         });

@@ -21,14 +21,11 @@ use crate::{
     partition::{Partition, Progress},
     patience::Patience,
     plan::Plan,
-    quota::Ration,
+    quota::{Ration, Reader},
     shipping::{Shipping, stand_in},
     source::{Beyond, Source},
 };
 
-/// Each rule's plugin time in one batch, in a turn that it shares and in one of its own.
-const SHARED_BUDGET: Duration = Duration::from_millis(200);
-const OWN_BUDGET: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Turn<'a> {
@@ -164,11 +161,10 @@ impl<'a> Turn<'a> {
         };
         let ration = Ration {
             quotas: &plan.quotas,
-            rule_time: match self.company.slow {
-                Some(Slow::Plugins(_)) => OWN_BUDGET,
-                _ => SHARED_BUDGET,
+            reader: match self.company.slow {
+                Some(Slow::Plugins(_)) => Reader::Own,
+                _ => Reader::Shared,
             },
-            live: false,
         };
         let output = worker.run(&plan.routes, events, wants, ration);
         let shipping = Shipping {

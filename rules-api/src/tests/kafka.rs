@@ -29,6 +29,7 @@ fn letter(rule: Option<&str>, id: i64, partition: i32, timestamp: i64) -> Record
         cause: format!("cause {id}"),
         rule: rule.map(str::to_owned),
         destination: None,
+        lane: None,
         partition: PartitionId::default(),
         offset: id,
         timestamp: 0,

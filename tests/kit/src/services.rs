@@ -45,10 +45,18 @@ impl PrivateBroker {
 pub fn postgres_url() -> String {
     let server = address("DATABUS_TEST_POSTGRES");
     let name = unique("test");
-    let mut psql = Command::new("psql");
-    psql.args(["--no-psqlrc", &format!("{server}/postgres"), "--command"]);
-    succeed(psql.arg(format!("CREATE DATABASE \"{name}\"")), b"");
+    sql(
+        &format!("{server}/postgres"),
+        &format!("CREATE DATABASE \"{name}\""),
+    );
     format!("{server}/{name}")
+}
+
+/// Runs a statement, and returns a line for each row.
+pub fn sql(database: &str, statement: &str) -> String {
+    let mut psql = Command::new("psql");
+    psql.args(["--no-psqlrc", "--tuples-only", "--no-align", database]);
+    String::from_utf8(succeed(psql.args(["--command", statement]), b"")).unwrap()
 }
 
 /// Runs one of Kafka's Java tools, such as `AclCommand`, and returns what it printed.

@@ -8,13 +8,18 @@ use std::{
 };
 
 use databus_kafka::{Cluster, Code, Error, Result, TopicConfig};
+use foldhash::HashMap;
 
-use super::{Shared, outlet::Outlets, topic::Phase};
+use super::{
+    Shared,
+    outlet::Outlets,
+    topic::{Namer, Phase},
+};
 
 const TICK: Duration = Duration::from_millis(100);
 const LOOKUPS_AT_ONCE: usize = 1000;
-/// A template over a user id would otherwise fill the cluster with topics.
-const MAX_CREATED_TOPICS: usize = 2500;
+/// For each namer. A template over a user id would otherwise fill the cluster with topics.
+pub const MAX_CREATED_TOPICS: usize = 2500;
 /// How long a replaced sink gives its records in flight.
 const CLOSING_GRACE: Duration = Duration::from_secs(2);
 
@@ -22,7 +27,7 @@ struct Keeper<'a> {
     shared: &'a Arc<Shared>,
     cluster: Result<Cluster>,
     outlets: Outlets,
-    created: usize,
+    created: HashMap<Namer, usize>,
 }
 
 /// What a look-up found: the topic's settings, or `None` if it is absent.
@@ -34,11 +39,11 @@ pub fn run(shared: &Arc<Shared>) {
         shared,
         cluster,
         outlets: Outlets::default(),
-        created: 0,
+        created: HashMap::default(),
     };
     while let Some((indexes, names)) = keeper.wait_for_work() {
         let found = keeper
-            .look_up(&names)
+            .look_up(&indexes, &names)
             .unwrap_or_else(|error| vec![Err(error); names.len()]);
         for ((index, name), found) in indexes.into_iter().zip(&names).zip(found) {
             keeper.conclude(index, name, found);
@@ -74,24 +79,23 @@ impl Keeper<'_> {
         }
     }
 
-    fn look_up(&mut self, names: &[String]) -> Result<Vec<Found>> {
+    fn look_up(&mut self, indexes: &[usize], names: &[String]) -> Result<Vec<Found>> {
         let cluster = self.cluster.as_ref().map_err(Error::clone)?;
-        let mut find = |(name, topic): (&String, Result<_>)| match topic {
-            Ok(_) => Ok(true),
-            Err(error) if !error.is_missing_topic() => Err(error),
-            Err(_) if self.shared.options.create_topics && self.created < MAX_CREATED_TOPICS => {
-                cluster.create_topic(name, None, &[])?;
-                tracing::info!(topic = name, "created a topic");
-                self.created += 1;
-                Ok(true)
-            }
-            Err(_) => Ok(false),
-        };
-        let exists: Vec<_> = names
-            .iter()
-            .zip(cluster.topics(names)?)
-            .map(&mut find)
-            .collect();
+        let mut exists = Vec::new();
+        for ((&index, name), topic) in indexes.iter().zip(names).zip(cluster.topics(names)?) {
+            exists.push(match topic {
+                Ok(_) => Ok(true),
+                Err(error) if !error.is_missing_topic() => Err(error),
+                Err(_) if !self.shared.options.create_topics => Ok(false),
+                Err(_) => {
+                    let namer = self.shared.state.lock().topics[index].namer.clone();
+                    let created = self.created.entry(namer).or_default();
+                    let capped = *created >= MAX_CREATED_TOPICS;
+                    self.shared.state.lock().topics[index].capped = capped;
+                    create(cluster, name, capped).inspect(|&made| *created += usize::from(made))
+                }
+            });
+        }
         let found = |(exists, config): (Result<bool>, _)| Ok(exists?.then_some(config));
         Ok(exists
             .into_iter()
@@ -129,4 +133,13 @@ impl Keeper<'_> {
         }
         Ok(Phase::Open)
     }
+}
+
+/// Returns whether the topic now exists.
+fn create(cluster: &Cluster, name: &str, capped: bool) -> Result<bool> {
+    if !capped {
+        cluster.create_topic(name, None, &[])?;
+        tracing::info!(topic = name, "created a topic");
+    }
+    Ok(!capped)
 }

@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 
 /// Compacted, and keyed by transactional id.
 pub const TOPIC: &str = "databus.progress";
-/// Small segments are compacted soon, which keeps the topic quick to read.
-const TOPIC_CONFIG: &[(&str, &str)] =
-    &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")];
+/// Small segments are compacted soon, and each commit's marker goes soon after its record. That
+/// keeps the topic quick to read.
+const TOPIC_CONFIG: &[(&str, &str)] = &[
+    ("cleanup.policy", "compact"),
+    ("segment.bytes", "4194304"),
+    ("delete.retention.ms", "60000"),
+];
 const FORMAT: u32 = 1;
 /// Longer than a dead router's open transaction can hold up a reader.
 const READ_PATIENCE: Duration = Duration::from_secs(45);

@@ -8,19 +8,19 @@ use std::{
 
 use databus_kafka::{Error, Report};
 use databus_lanes::Ack;
-use databus_pipeline::{Delivery, DeliveryId};
+use databus_pipeline::Delivery;
 use foldhash::HashMap;
 use slab::Slab;
 
 use super::{
     outlet::Writer,
-    topic::{Blame, Phase, Topic},
+    refusals::{Attempt, Refusals},
+    topic::{Blame, Namer, Phase, Topic},
 };
 use crate::{Closed, Sent, Shipment};
 
 /// What the client allocates for a record, beside its bytes.
 const RECORD_OVERHEAD: usize = 400;
-const MAX_REMEMBERED_REFUSALS: usize = 10_000;
 /// Past this many, topics that work are forgotten too when idle.
 const MAX_IDLE_TOPICS: usize = 100_000;
 const IDLE: Duration = Duration::from_secs(60);
@@ -33,8 +33,7 @@ pub struct State {
     by_name: HashMap<Arc<str>, usize>,
     flights: Slab<Flight>,
     bytes_in_flight: usize,
-    /// What a broker refused. The lane resends it, and is then told so.
-    refusals: HashMap<DeliveryId, String>,
+    refusals: Refusals,
 }
 
 /// Consecutive deliveries of one shipment to one topic.
@@ -45,7 +44,7 @@ struct Flight {
     unanswered: usize,
     bytes: usize,
     /// Its only delivery, when the topic is being probed.
-    probe: Option<DeliveryId>,
+    probe: Option<Attempt>,
 }
 
 /// The sender's side of a flight: each of these deliveries must get exactly one report.
@@ -78,13 +77,14 @@ impl State {
                     .iter()
                     .filter(|_| closed.busy)
                 {
-                    self.find(delivery.topic, now);
+                    self.find(delivery.topic, || shipment.namer(delivery), now);
                 }
                 sent.closed = Some(closed);
                 break;
             }
             for (delivery, &topic) in event.iter().zip(&topics) {
-                match self.take_refusal(delivery, topic) {
+                let refusal = self.refusals.of(shipment.lane, delivery, now);
+                match refusal.or_else(|| self.topics[topic].objection(delivery)) {
                     Some(reason) => sent.refused.push((sent.handled, reason)),
                     None => self.board(shipment, sent.handled, topic, &mut reserved, now),
                 }
@@ -108,12 +108,10 @@ impl State {
         let last = topics.drain(..).next_back();
         for delivery in event {
             let same = last.filter(|&index| *self.topics[index].name == *delivery.topic);
-            let index = same.unwrap_or_else(|| self.find(delivery.topic, now));
+            let index =
+                same.unwrap_or_else(|| self.find(delivery.topic, || shipment.namer(delivery), now));
             let topic = &mut self.topics[index];
-            let fixed = shipment
-                .fixed_topics
-                .iter()
-                .any(|name| name == delivery.topic);
+            let fixed = shipment.is_fixed(delivery);
             if !topic.is_fresh(now) && topic.objection(delivery).is_some() {
                 topic.recheck();
             }
@@ -127,13 +125,6 @@ impl State {
             topics.push(index);
         }
         Ok(())
-    }
-
-    fn take_refusal(&mut self, delivery: &Delivery, topic: usize) -> Option<String> {
-        let remembered = (!self.refusals.is_empty()).then(|| self.refusals.remove(&delivery.id));
-        remembered
-            .flatten()
-            .or_else(|| self.topics[topic].objection(delivery))
     }
 
     fn board(
@@ -156,7 +147,7 @@ impl State {
                 first,
                 unanswered: 0,
                 bytes: 0,
-                probe: topic.is_probing().then_some(delivery.id),
+                probe: (topic.is_probing()).then(|| Attempt::new(shipment.lane, delivery)),
             });
             let (writer, batch_bytes) = (topic.writer.clone(), topic.shape().batch_bytes());
             reserved.push(Reserved {
@@ -193,14 +184,9 @@ impl State {
                 Err(error) => {
                     flight.ack.fail(flight.first + i64::from(distance));
                     let blame = topic.record_failed(&error, report.bytes, probe, now);
-                    if let Some(id) = flight.probe.filter(|_| blame == Blame::Refused) {
-                        if self.refusals.len() >= MAX_REMEMBERED_REFUSALS {
-                            self.refusals.clear();
-                        }
-                        self.refusals.insert(
-                            id,
-                            format!("topic {} refused the record: {error}", topic.name),
-                        );
+                    if let Some(attempt) = flight.probe.filter(|_| blame == Blame::Refused) {
+                        let reason = format!("topic {} refused the record: {error}", topic.name);
+                        self.refusals.remember(attempt, reason, now);
                     }
                 }
             }
@@ -221,9 +207,15 @@ impl State {
             .is_none_or(|flight| flight.ack.is_void())
     }
 
+    /// Whether a dead letter of the record's lane, at or before `offset`, is not written yet.
+    pub fn awaits_letter(&self, tag: usize, offset: i64) -> bool {
+        let flight = self.flights.get(tag >> 32);
+        flight.is_some_and(|flight| flight.ack.awaits_letter(offset))
+    }
+
     pub fn gate(&mut self, name: &str, fixed: bool) -> Result<(), Closed> {
         let now = Instant::now();
-        let index = self.find(name, now);
+        let index = self.find(name, || None, now);
         let topic = &mut self.topics[index];
         let gate = topic.gate(fixed, self.bytes_in_flight, now);
         self.needs_keeper |= topic.is_due(now);
@@ -233,8 +225,9 @@ impl State {
     pub fn prepare(&mut self, names: &[&str]) {
         let now = Instant::now();
         for name in names {
-            let index = self.find(name, now);
+            let index = self.find(name, || None, now);
             self.topics[index].used_at = now;
+            self.topics[index].namer = None;
         }
     }
 
@@ -275,15 +268,26 @@ impl State {
         };
     }
 
-    fn find(&mut self, name: &str, now: Instant) -> usize {
+    fn find(&mut self, name: &str, namer: impl Fn() -> Namer, now: Instant) -> usize {
         if let Some(&index) = self.by_name.get(name) {
             return index;
         }
         let name = Arc::<str>::from(name);
-        let index = self.topics.insert(Topic::new(name.clone(), now));
+        let index = self.topics.insert(Topic::new(name.clone(), namer(), now));
         self.by_name.insert(name, index);
         self.needs_keeper = true;
         index
+    }
+}
+
+impl Shipment<'_> {
+    fn is_fixed(&self, delivery: &Delivery) -> bool {
+        self.fixed_topics.iter().any(|name| name == delivery.topic)
+    }
+
+    fn namer(&self, delivery: &Delivery) -> Namer {
+        let lane = self.own.filter(|_| !self.is_fixed(delivery));
+        lane.map(|lane| lane.team.clone())
     }
 }
 

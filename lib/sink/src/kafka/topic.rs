@@ -9,9 +9,13 @@ use std::{
 };
 
 use databus_kafka::{Code, Error, TopicConfig};
+use databus_model::Name;
 use databus_pipeline::Delivery;
 
-use super::outlet::{Shape, Writer};
+use super::{
+    keeper::MAX_CREATED_TOPICS,
+    outlet::{Shape, Writer},
+};
 use crate::{Closed, backoff};
 
 /// Bytes in flight. A topic may always have its floor, so stuck topics never starve the others.
@@ -28,8 +32,17 @@ const SMALLEST_BATCH: usize = 256;
 /// The least that a batch of one record, with its id header, takes beside its own bytes.
 const FRAMING: usize = 112;
 
+/// A topic that has not failed for this long shares a producer with the healthy ones again.
+const SUSPECT_FOR: Duration = Duration::from_secs(60);
+
+/// The team whose template gave a topic's name, or `None` if a rule names it outright.
+pub type Namer = Option<Name>;
+
 pub struct Topic {
     pub name: Arc<str>,
+    pub namer: Namer,
+    /// It is absent because its namer has had too many topics created.
+    pub capped: bool,
     pub phase: Phase,
     pub writer: Option<Arc<Writer>>,
     pub bytes_in_flight: usize,
@@ -41,7 +54,7 @@ pub struct Topic {
     batch_bytes: usize,
     /// How many more records go one by one.
     probes: usize,
-    has_failed: bool,
+    failed_at: Option<Instant>,
     failures_in_a_row: u32,
 }
 
@@ -64,9 +77,11 @@ pub enum Blame {
 }
 
 impl Topic {
-    pub fn new(name: Arc<str>, now: Instant) -> Self {
+    pub fn new(name: Arc<str>, namer: Namer, now: Instant) -> Self {
         Self {
             name,
+            namer,
+            capped: false,
             phase: Phase::Unchecked,
             writer: None,
             bytes_in_flight: 0,
@@ -76,7 +91,7 @@ impl Topic {
             progressed_at: now,
             batch_bytes: LARGEST_BATCH,
             probes: 0,
-            has_failed: false,
+            failed_at: None,
             failures_in_a_row: 0,
         }
     }
@@ -93,7 +108,7 @@ impl Topic {
             .max(1);
         // A power of two, so that topics with similar limits share a producer.
         let batch_bytes = 1 << self.batch_bytes.min(limit).ilog2();
-        match (self.is_probing(), self.has_failed) {
+        match (self.is_probing(), self.failed_at.is_some()) {
             (true, _) => Shape::OneByOne,
             (false, suspect) => Shape::Batched {
                 batch_bytes,
@@ -201,6 +216,13 @@ impl Topic {
 
     pub fn acknowledged(&mut self, probe: bool, now: Instant) {
         (self.progressed_at, self.failures_in_a_row) = (now, 0);
+        if self
+            .failed_at
+            .take_if(|at| now > *at + SUSPECT_FOR)
+            .is_some()
+        {
+            self.recheck();
+        }
         if probe && self.is_probing() {
             self.probes -= 1;
             if !self.is_probing() {
@@ -220,7 +242,7 @@ impl Topic {
             self.recheck();
             return Blame::Other;
         }
-        self.has_failed = true;
+        self.failed_at = Some(now);
         let too_large = matches!(
             error.code,
             Code::MessageSizeTooLarge | Code::MessageBatchTooLarge
@@ -256,10 +278,12 @@ impl Topic {
     }
 
     fn absence(&self) -> String {
-        format!(
-            "topic {} does not exist: create it, or set create_topics on the destination",
-            self.name
-        )
+        let advice = if self.capped {
+            format!("create it, since this router has created its limit of {MAX_CREATED_TOPICS}")
+        } else {
+            "create it, or set create_topics on the destination".to_owned()
+        };
+        format!("topic {} does not exist: {advice}", self.name)
     }
 
     pub fn closed(&self, fixed: bool, busy: bool, reason: String) -> Closed {
