@@ -1,6 +1,6 @@
 //! Thousands of plugins in one router, on real Kafka.
 
-use databus_testkit::{Databus, Document, Record, Route, Traffic, command, numbered};
+use databus_testkit::{Databus, Document, Record, Route, Traffic, command};
 use serde_json::json;
 
 const RULES: u64 = 5000;
@@ -34,11 +34,13 @@ fn rule(route: &Route, slot: u64) -> Document {
     rule.step(&format!("builtin/{plugin}"), config)
 }
 
+/// Order holds for each rule and not across rules, so the audit is told that it comes `from` its slot.
 fn slotted(n: u64) -> Record {
-    let mut record = numbered(n, PARTITIONS);
-    let fields = format!(r#"{{"slot":{},"app":"game-1","#, n % RULES);
-    record.value = Some(record.text().replacen('{', &fields, 1).into());
-    record
+    let slot = n % RULES;
+    Record {
+        partition: slot as i32 % PARTITIONS,
+        ..json!({"n": n, "from": slot, "slot": slot, "app": "game-1"}).into()
+    }
 }
 
 #[test]
@@ -58,9 +60,11 @@ fn five_thousand_differently_configured_plugins_run_in_under_4_gib() {
 
     let traffic = Traffic::start(&route.input, RULES, slotted);
     traffic.let_pass(RULES * SECONDS);
+    let lanes = databus.status().lanes;
+    let live = lanes.iter().filter(|lane| lane.state == "live").count();
     route.output.expect_once(traffic.stop());
 
     let mib = databus.process.peak_memory();
-    println!("the router's memory peaked at {mib} MiB");
+    println!("memory peaked at {mib} MiB; after {SECONDS} s, {live} of {RULES} rules were live");
     assert!(mib < 4096, "{mib} MiB");
 }
