@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use databus_model::{Event, Name};
+use databus_model::{Event, Name, Step};
 use databus_plugin_host::{Code, Configured, Input, Instance};
 use databus_rules::{Json, Scanner};
 use serde_json::Value;
@@ -105,10 +105,15 @@ fn read_config(file: &Path) -> Result<Value, Invalid> {
 }
 
 fn parse_config(text: &str, name: &str) -> Result<Value, Invalid> {
-    // As in a rule, NO is a country and not a boolean.
-    let options = serde_saphyr::options! { strict_booleans: true };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| Invalid(format!("{name} is neither YAML nor JSON: {error}")))
+    let config = databus_model::parse_config(text);
+    let config = config.map_err(|error| Invalid(format!("{name}: {error}")))?;
+    match Step::value_names_in(&config).first() {
+        Some(value) => Err(Invalid(format!(
+            "{name} refers to the named value {value}: write it out, \
+             or try the whole rule with `databus route`"
+        ))),
+        None => Ok(config),
+    }
 }
 
 fn open_events(path: Option<PathBuf>) -> anyhow::Result<Lines> {

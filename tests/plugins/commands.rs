@@ -153,6 +153,17 @@ fn test_shows_each_verdict_and_fails_if_the_plugin_did() {
 }
 
 #[test]
+fn test_reads_a_config_as_a_rule_would() {
+    let config = "{do: tag, tag: [NO, 0x10, 1_000, 7]}";
+    let test = plugin(repository(), &["test", PROBE_FILE, "--config", config]);
+    let tagged = r#"{"tag":["NO","0x10","1_000",7],"build":1}"#;
+    assert_eq!(
+        report(test, "{}")["events"][0]["outputs"][0]["value"],
+        tagged
+    );
+}
+
+#[test]
 fn a_wrong_plugin_or_config_exits_with_2_and_says_why() {
     for (arguments, advice) in [
         (&["test", "README.md"][..], "not binary WebAssembly"),
@@ -161,7 +172,11 @@ fn a_wrong_plugin_or_config_exits_with_2_and_says_why() {
         (&["test", "builtin/allowlist"], "missing field `field`"),
         (
             &["test", PROBE_FILE, "--config", "{"],
-            "neither YAML nor JSON",
+            "not valid YAML or JSON",
+        ),
+        (
+            &["test", PROBE_FILE, "--config", "key: {$value: pepper}"],
+            "the named value pepper",
         ),
         (
             &["test", PROBE_FILE, "--config", "field: a-b"],

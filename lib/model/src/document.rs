@@ -63,6 +63,19 @@ pub fn parse_document_for(key: &Key, text: &str) -> Result<Resource, DocumentErr
     found.ok_or_else(|| start.error("expected a document, found nothing"))
 }
 
+/// Reads a step's `config` alone, as it would be read in a rule. No text is null.
+pub fn parse_config(text: &str) -> Result<serde_json::Value, DocumentError> {
+    let mut found = None;
+    tree::for_each_root(text, false, |node| {
+        let config = Deserialize::deserialize(node).map_err(|mistake| mistake.or_at(node.at))?;
+        match found.replace(config) {
+            Some(_) => Err(node.at.error("expected only one document")),
+            None => Ok(()),
+        }
+    })?;
+    Ok(found.unwrap_or_default())
+}
+
 /// Finds a field, such as `to[1].topic`, in the document that [`parse_documents`] gave at `index`.
 /// A field that is not written there is found at the nearest one around it.
 pub fn locate(text: &str, index: usize, field: &str) -> Option<Position> {

@@ -67,8 +67,14 @@ pub struct Target {
 impl Step {
     /// The team's values that the configuration refers to.
     pub fn value_names(&self) -> Vec<Name> {
+        self.config
+            .as_ref()
+            .map_or(Vec::new(), Self::value_names_in)
+    }
+
+    pub fn value_names_in(config: &Value) -> Vec<Name> {
         let mut names = Vec::new();
-        let mut unvisited = Vec::from_iter(&self.config);
+        let mut unvisited = vec![config];
         while let Some(value) = unvisited.pop() {
             match value {
                 Value::Object(fields) if fields.len() == 1 && fields.contains_key("$value") => {

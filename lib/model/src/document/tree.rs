@@ -82,6 +82,14 @@ impl Node {
 /// Visits each document that is not empty. The items of a top-level list are documents too.
 pub fn for_each_document(
     text: &str,
+    visit: impl FnMut(&Node) -> Result<(), DocumentError>,
+) -> Result<(), DocumentError> {
+    for_each_root(text, true, visit)
+}
+
+pub fn for_each_root(
+    text: &str,
+    split_lists: bool,
     mut visit: impl FnMut(&Node) -> Result<(), DocumentError>,
 ) -> Result<(), DocumentError> {
     let text = as_yaml(text.trim_start_matches('\u{feff}'));
@@ -95,7 +103,7 @@ pub fn for_each_document(
     loop {
         match reader.next()? {
             (Event::StreamEnd { .. }, _) => return Ok(()),
-            (Event::SequenceStart { .. }, _) if !in_list => in_list = true,
+            (Event::SequenceStart { .. }, _) if split_lists && !in_list => in_list = true,
             (Event::SequenceEnd { .. }, _) => in_list = false,
             (event, at) if event.is_node() || event.is_alias() => {
                 let node = reader.node(event, at, 0)?;
