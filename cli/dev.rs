@@ -116,6 +116,7 @@ async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyho
     let roles = Roles {
         api: true,
         oidc: None,
+        file_memory: None,
         router: Some(databus_router::Options {
             solo: true,
             ..Default::default()

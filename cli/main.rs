@@ -7,6 +7,7 @@ mod exit;
 mod plugin;
 mod route;
 mod serve;
+mod sinks;
 
 use std::process::ExitCode;
 

@@ -8,12 +8,16 @@ use std::{env, time::Duration};
 
 use anyhow::Context;
 use databus_api::{Oidc, OperatorToken, Service};
+use databus_model::ByteSize;
 use databus_router::Router;
 use databus_store::Store;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
 
-use crate::exit::Invalid;
+use crate::{
+    exit::Invalid,
+    sinks::{self, Sinks},
+};
 pub use logs::Logs;
 pub use signals::shutdown_signal;
 
@@ -62,6 +66,9 @@ pub struct RouterArgs {
     #[arg(long, value_name = "N", env = "DATABUS_WORKERS")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,
+    /// The memory that all open files may hold together, at least 1MiB [default: 512MiB]
+    #[arg(long, value_name = "SIZE", env = "DATABUS_FILE_MEMORY", value_parser = file_memory)]
+    file_memory: Option<u64>,
 }
 
 /// What one process runs.
@@ -70,9 +77,15 @@ pub struct Roles {
     /// The provider whose tokens it accepts.
     pub oidc: Option<Oidc>,
     pub router: Option<databus_router::Options>,
+    /// In bytes.
+    pub file_memory: Option<u64>,
 }
 
 pub fn run(command: Command) -> anyhow::Result<()> {
+    let file_memory = match &command {
+        Command::Serve(args) | Command::Router(args) => args.file_memory,
+        Command::Api(_) => None,
+    };
     let (api, router, args) = match command {
         Command::Serve(args) => (true, Some(args.options()), args.server),
         Command::Router(args) => (false, Some(args.options()), args.server),
@@ -95,7 +108,12 @@ pub fn run(command: Command) -> anyhow::Result<()> {
             store,
             listener,
             token,
-            Roles { api, oidc, router },
+            Roles {
+                api,
+                oidc,
+                router,
+                file_memory,
+            },
             shutdown,
         )
         .await
@@ -121,14 +139,16 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let metrics = record_metrics()?;
     let host = crate::plugin::host()?;
+    let sinks = Sinks::new(store.clone(), roles.file_memory);
     let router = roles
         .router
-        .map(|options| Router::start(store.clone(), host.clone(), options));
+        .map(|options| Router::start(store.clone(), host.clone(), sinks, options));
     let service = Service {
         store,
         host,
         token,
         oidc: roles.oidc,
+        check_sinks: sinks::check,
         metrics: Box::new(move || metrics.render()),
         router_ready: router
             .as_ref()
@@ -159,6 +179,14 @@ impl RouterArgs {
             workers: self.workers.map_or(defaults.workers, usize::from),
             ..defaults
         }
+    }
+}
+
+fn file_memory(text: &str) -> Result<u64, String> {
+    let bytes = text.parse::<ByteSize>()?.1;
+    match bytes >= 1 << 20 {
+        true => Ok(bytes),
+        false => Err(format!("{text} is less than 1MiB")),
     }
 }
 

@@ -130,15 +130,15 @@ pub fn summary(resource: &Resource) -> String {
                 place.unwrap_or_default()
             )
         }
-        Resource::Destination(destination) if destination.kafka.brokers == REDACTED => {
-            format!("topics for {}", writers(destination))
-        }
         Resource::Destination(destination) => {
-            format!(
-                "{}, for {}",
-                destination.kafka.brokers,
-                writers(destination)
-            )
+            let (noun, address) = match (&destination.kafka, &destination.files) {
+                (Some(kafka), _) => ("topics", &*kafka.brokers),
+                (_, files) => ("files", files.as_ref().map_or(REDACTED, |it| &it.url)),
+            };
+            match address {
+                REDACTED => format!("{noun} for {}", writers(destination)),
+                _ => format!("{address}, for {}", writers(destination)),
+            }
         }
         Resource::Plugin(plugin) => listed(&plugin.digest),
         Resource::Value(named) => named.value.to_string(),
@@ -146,7 +146,7 @@ pub fn summary(resource: &Resource) -> String {
             let targets = rule
                 .to
                 .iter()
-                .map(|to| format!("{}:{}", to.destination, to.topic));
+                .map(|to| format!("{}:{}", to.destination, to.place()));
             let when = when(rule.when.as_ref());
             format!("{} -> {}{when}", rule.source, listed(targets))
         }

@@ -4,7 +4,7 @@ use std::{num::NonZeroU32, time::Duration};
 
 use anyhow::Context;
 use databus_api::{Bound, ReplayRequest, ReplayStart, ReplayStatus};
-use databus_model::{Key, Reads};
+use databus_model::{Key, Name, Reads};
 use databus_store::ReplayState;
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
@@ -42,6 +42,12 @@ pub struct Replay {
     /// Only this partition
     #[arg(long, value_name = "N")]
     partition: Option<i32>,
+    /// Write only the rule's files again, and then remove the old ones
+    #[arg(long)]
+    replace: bool,
+    /// Whose files to replace, if the rule writes files to several destinations
+    #[arg(long, value_name = "NAME", requires = "replace")]
+    destination: Option<Name>,
     #[command(flatten)]
     pace: Pace,
 }
@@ -96,6 +102,8 @@ pub async fn replay(args: Replay, api: &Api, output: Output) -> anyhow::Result<(
                 to: args.to,
                 partition: args.partition,
                 rate: args.pace.rate,
+                replace: args.replace,
+                destination: args.destination,
             };
             let start = api
                 .send(api.request(Method::POST, &replays_of(&rule)).json(&body))

@@ -1,14 +1,18 @@
 //! The documents that `dev` runs: the user's or the examples, with every source and destination
-//! replaced by a stand-in, so that no delivery leaves this process.
+//! replaced by a stand-in, so that a delivery gets no further than a temporary folder.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env, process,
+};
 
 use anyhow::{Context, bail};
 use databus_api::Receipt;
 use databus_kafka::Cluster;
 use databus_model::{
-    Connection, DeadLetters, Destination, Format, Grant, KafkaDestination, KafkaSource, Name,
-    Resource, Rule, Source, SourceGrant, Start, Team, check_topic, parse_documents,
+    Connection, DeadLetters, Destination, FilesDestination, Format, Grant, KafkaDestination,
+    KafkaSource, Name, Resource, Rule, Source, SourceGrant, Start, Team, check_topic,
+    parse_documents,
 };
 use reqwest::Method;
 use tokio::task::spawn_blocking;
@@ -102,9 +106,12 @@ impl Documents {
                 .iter()
                 .map(|(name, own)| stand_ins.source(name, *own)),
         );
-        let destinations = destinations
-            .iter()
-            .map(|(name, own)| stand_ins.destination(name, *own));
+        let destinations = destinations.iter().map(|(name, own)| {
+            let mut targets = rules.iter().flat_map(|rule| &rule.to);
+            let has_paths = targets.any(|to| to.destination == **name && to.path.is_some());
+            let takes_files = own.map_or(has_paths, |own| own.files.is_some());
+            stand_ins.destination(name, *own, takes_files)
+        });
 
         resources.extend(
             teams
@@ -200,7 +207,12 @@ impl StandIns<'_> {
         }
     }
 
-    fn destination(&self, name: &Name, own: Option<&Destination>) -> Destination {
+    fn destination(
+        &self,
+        name: &Name,
+        own: Option<&Destination>,
+        takes_files: bool,
+    ) -> Destination {
         let grant = |team: &Name| {
             let allow = own.map_or(vec!["*".to_owned()], |own| own.allowed(team));
             (!allow.is_empty()).then(|| Grant::Listed {
@@ -208,14 +220,19 @@ impl StandIns<'_> {
                 allow,
             })
         };
+        let folder = env::temp_dir().join(format!("databus-dev-{}/{name}", process::id()));
         Destination {
             name: name.clone(),
-            kafka: KafkaDestination {
+            files: takes_files.then(|| FilesDestination {
+                url: format!("file://{}", folder.display()),
+                ..FilesDestination::default()
+            }),
+            kafka: (!takes_files).then(|| KafkaDestination {
                 brokers: self.embedded.brokers.clone(),
                 sasl: None,
                 create_topics: true,
                 exactly_once: false,
-            },
+            }),
             create_topics: false,
             exactly_once: false,
             teams: self.teams.iter().filter_map(grant).collect(),

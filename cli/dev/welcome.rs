@@ -99,7 +99,7 @@ fn rule_table(rules: &[Rule]) -> String {
             Some(pattern) => pattern.to_string(),
         };
         let steps = rule.steps.iter().map(|step| format!("{} → ", step.plugin));
-        let topics = Vec::from_iter(rule.to.iter().map(|target| target.topic.as_str()));
+        let topics = Vec::from_iter(rule.to.iter().map(|target| target.place()));
         let then = String::from_iter(steps) + &topics.join(", ");
         [
             format!("{}/{}", rule.team, rule.name),

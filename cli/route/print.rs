@@ -10,12 +10,16 @@ use databus_model::{Event, LaneId};
 use databus_pipeline::{DeadLetter, Delivery, Lane, Output, Routes};
 use databus_rules::Scanner;
 
-use super::lines::{self, Batch};
+use super::{
+    formats::Formats,
+    lines::{self, Batch},
+};
 
 pub struct Printer<'a, W> {
     routes: &'a Routes,
     out: W,
     scanner: Scanner,
+    formats: Formats,
 }
 
 enum Outcome<'a> {
@@ -31,6 +35,7 @@ impl<'a, W: Write> Printer<'a, W> {
             routes,
             out,
             scanner,
+            formats: Formats::default(),
         }
     }
 
@@ -75,9 +80,17 @@ impl<'a, W: Write> Printer<'a, W> {
         delivery: &Delivery,
         is_json: bool,
     ) -> io::Result<()> {
+        if let Some(reason) = self.formats.refusal(lane, delivery, event) {
+            return self.dead(lines::number(event), Some(lane), true, &reason);
+        }
         self.open(lines::number(event), Some(lane), true)?;
-        // A legal topic needs no escapes.
-        self.write([r#","topic":""#, delivery.topic, "\""])?;
+        if delivery.file.is_some() {
+            self.write([r#","path":"#])?;
+            self.text(Some(delivery.topic.as_bytes()))?;
+        } else {
+            // A legal topic needs no escapes.
+            self.write([r#","topic":""#, delivery.topic, "\""])?;
+        }
         if delivery.key.is_some() {
             self.write([r#","key":"#])?;
             self.text(delivery.key)?;

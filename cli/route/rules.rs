@@ -39,6 +39,9 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
         match &document.resource {
             Resource::Source(source) => drop(sources.insert(&source.name, source)),
             Resource::Destination(destination) => {
+                destination
+                    .kind()
+                    .map_err(|why| document.invalid("name", why))?;
                 destinations.insert(&destination.name, destination);
                 changes
                     .put
@@ -67,6 +70,7 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
     for &(document, rule) in &rules {
         let destination = |name: &Name| destinations.get(name).copied();
         let checked = check_rule(rule, sources.get(&rule.source).copied(), destination);
+        let checked = checked.and_then(|()| crate::sinks::check(&document.resource, None));
         checked.map_err(|problem| document.invalid(&problem.field, &problem.message))?;
         let mut bindings = Bindings {
             pins: plugins.pins(document, rule)?,

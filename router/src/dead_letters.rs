@@ -71,6 +71,7 @@ impl Shipping<'_> {
             event: letter.event,
             id: letter.id,
             topic: &topics[0],
+            file: None,
             key: event.key,
             value: event.value,
             headers: Headers::from_packed(&headers),

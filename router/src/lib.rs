@@ -37,6 +37,7 @@ use std::{
 
 use arc_swap::ArcSwapOption;
 use databus_plugin_host::Host;
+use databus_sink::Connector;
 use databus_store::Store;
 use tokio::runtime::Handle;
 
@@ -77,7 +78,12 @@ struct Shared {
 
 impl Router {
     /// Starts routing in threads of its own. Store calls run on the current tokio runtime.
-    pub fn start(store: Store, host: Host, options: Options) -> Self {
+    pub fn start(
+        store: Store,
+        host: Host,
+        connector: impl Connector + 'static,
+        options: Options,
+    ) -> Self {
         let shared = Arc::new(Shared {
             options,
             store,
@@ -109,7 +115,7 @@ impl Router {
             }));
         }
         let loader = spawn("loader", &shared, move |shared| {
-            loader::run(shared, host, work)
+            loader::run(shared, host, &connector, work)
         });
         Self {
             shared,

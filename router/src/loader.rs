@@ -8,10 +8,12 @@ use std::{
 };
 
 use crossbeam_channel::Sender;
-use databus_model::{Changes, Destination, Digest, Kind, Name, Replay, Resource, Revision};
+use databus_model::{
+    Changes, Destination, DestinationKind, Digest, Kind, Name, Replay, Resource, Revision,
+};
 use databus_pipeline::{Compiler, PluginCode};
 use databus_plugin_host::Host;
-use databus_sink::KafkaOptions;
+use databus_sink::Connector;
 
 use crate::{
     Shared, meters,
@@ -38,14 +40,17 @@ struct Loader<'a> {
     compiler: Compiler,
     revision: Revision,
     definitions: BTreeMap<Name, (i64, databus_model::Source)>,
+    connector: &'a dyn Connector,
     outlets: Arc<Outlets>,
+    /// What each outlet was made from.
+    kinds: BTreeMap<Name, DestinationKind>,
     quotas: Arc<Quotas>,
     replays: Vec<Arc<Replay>>,
     running: BTreeMap<Name, (Arc<Source>, JoinHandle<()>)>,
     stopping: Vec<JoinHandle<()>>,
 }
 
-pub fn run(shared: &Arc<Shared>, host: Host, work: Sender<Work>) {
+pub fn run(shared: &Arc<Shared>, host: Host, connector: &dyn Connector, work: Sender<Work>) {
     let waker = shared.clone();
     let mut loader = Loader {
         shared,
@@ -53,7 +58,9 @@ pub fn run(shared: &Arc<Shared>, host: Host, work: Sender<Work>) {
         compiler: Compiler::new(host, shared.clone(), move || waker.reload.notify_one()),
         revision: Revision::default(),
         definitions: BTreeMap::new(),
+        connector,
         outlets: Arc::default(),
+        kinds: BTreeMap::new(),
         quotas: Arc::default(),
         replays: Vec::new(),
         running: BTreeMap::new(),
@@ -122,19 +129,14 @@ impl Loader<'_> {
 
     /// An edit that changes only grants keeps the sink, and what it has in flight.
     fn connect(&mut self, destination: &Destination) {
-        let prefix = || format!("databus-{}-{}", self.shared.store.id(), destination.name);
-        let options = KafkaOptions {
-            connection: destination.connection(),
-            create_topics: destination.creates_topics(),
-            transactional_prefix: destination.is_exactly_once().then(prefix),
+        let Ok(kind) = destination.kind() else {
+            return;
         };
-        if self
-            .outlets
-            .get(&destination.name)
-            .is_none_or(|outlet| outlet.options != options)
-        {
-            let outlet = Arc::new(Outlet::new(options));
-            Arc::make_mut(&mut self.outlets).insert(destination.name.clone(), outlet);
+        let name = &destination.name;
+        if self.kinds.get(name) != Some(&kind) || !self.outlets.contains_key(name) {
+            let outlet = Arc::new(Outlet::new(self.connector.connect(name, &kind)));
+            Arc::make_mut(&mut self.outlets).insert(name.clone(), outlet);
+            self.kinds.insert(name.clone(), kind);
         }
     }
 

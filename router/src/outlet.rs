@@ -3,24 +3,22 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use databus_lanes::Route;
-use databus_sink::{KafkaOptions, KafkaSink, Sink};
+use databus_sink::Sink;
 
 use crate::{allowance::Allowance, patience::Patience};
 
 pub struct Outlet {
     pub sink: Box<dyn Sink>,
     pub route: Route,
-    pub options: KafkaOptions,
     pub live_waiting: Allowance,
 }
 
 impl Outlet {
-    pub fn new(options: KafkaOptions) -> Self {
+    pub fn new(sink: Box<dyn Sink>) -> Self {
         static ROUTES: AtomicU64 = AtomicU64::new(0);
         Self {
-            sink: Box::new(KafkaSink::new(options.clone())),
+            sink,
             route: Route(ROUTES.fetch_add(1, Relaxed)),
-            options,
             live_waiting: Patience::live_allowance(),
         }
     }

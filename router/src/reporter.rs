@@ -105,11 +105,18 @@ impl Reporter<'_> {
 
 fn source_report(source: &Source, plan: &Plan) -> SourceReport {
     let (mut owned, mut behind) = (Vec::new(), BTreeMap::<LaneId, Lag>::new());
+    let failing = failing_lanes(source, plan);
     for partition in source.owned() {
         let (progress, end) = (partition.progress.lock(), partition.end.load(Relaxed));
         let (live, checkpoint) = (progress.ledger.live(), &progress.checkpoint);
         let lag = |offset, end| progress.landmarks.lag(offset, end, progress.retention);
         for (lane, offset) in checkpoint.lanes() {
+            // Events that wait in an open file are no backlog.
+            let writes_files = plan.lane(lane).is_some_and(|lane| !lane.files.is_empty());
+            let offset = match writes_files && !failing.contains_key(&lane) {
+                true => progress.ledger.given(lane),
+                false => offset,
+            };
             let replay_end = plan
                 .replay(lane)
                 .and_then(|replay| progress.replays.get(&replay.id))
@@ -135,14 +142,18 @@ fn source_report(source: &Source, plan: &Plan) -> SourceReport {
         missing_topics: health.missing_topics.clone(),
         partitions: health.partition_count,
         owned,
-        lanes: lane_reports(source, plan, behind),
+        lanes: lane_reports(source, plan, behind, &failing),
         totals: source.meters.totals(),
     }
 }
 
 /// The lanes that are behind, and those that would be if an event came.
-fn lane_reports(source: &Source, plan: &Plan, mut lanes: BTreeMap<LaneId, Lag>) -> Vec<LaneReport> {
-    let failing = failing_lanes(plan);
+fn lane_reports(
+    source: &Source,
+    plan: &Plan,
+    mut lanes: BTreeMap<LaneId, Lag>,
+    failing: &HashMap<LaneId, String>,
+) -> Vec<LaneReport> {
     for lane in plan
         .routes
         .stopped()
@@ -175,8 +186,16 @@ fn lane_reports(source: &Source, plan: &Plan, mut lanes: BTreeMap<LaneId, Lag>) 
     lanes.into_iter().map(report).collect()
 }
 
-/// The lanes that name a topic which takes nothing now, with the reason.
-fn failing_lanes(plan: &Plan) -> HashMap<LaneId, String> {
+/// The lanes whose files or topics take nothing now, with the reason.
+fn failing_lanes(source: &Source, plan: &Plan) -> HashMap<LaneId, String> {
+    let of_files = plan.routes.lanes().filter(|lane| !lane.files.is_empty());
+    let of_replays = plan.replays.iter().flat_map(|replay| replay.lanes.values());
+    let lanes = of_files.map(|lane| lane.id).chain(of_replays.copied());
+    let troubled = lanes.filter_map(|id| Some((id, source.outlet(plan, id)?.sink.trouble(id)?)));
+    troubled.chain(lanes_of_failing_topics(plan)).collect()
+}
+
+fn lanes_of_failing_topics(plan: &Plan) -> HashMap<LaneId, String> {
     let topics = plan.outlets.iter().flat_map(|(destination, outlet)| {
         let failing = outlet.sink.failing().into_iter();
         failing.map(move |closed| ((destination, closed.topic), closed.reason))

@@ -8,7 +8,7 @@ use std::{
 use arc_swap::ArcSwap;
 use databus_kafka::{Cluster, Code, Error, Place};
 use databus_model::{Connection, Gap, LaneId, PartitionId, Reads};
-use databus_sink::KafkaOptions;
+use databus_sink::{KafkaOptions, KafkaSink};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{holds::Holds, meters::SourceMeters, outlet::Outlet, partition::Partition, plan::Plan};
@@ -45,6 +45,7 @@ pub enum Concern {
     Claims,
     Checkpoints,
     Reading,
+    Folders,
 }
 
 impl Health {
@@ -74,11 +75,11 @@ pub enum Beyond {
 
 impl Source {
     pub fn new(id: i64, definition: databus_model::Source, plan: Plan) -> Self {
-        let dead_letters = Outlet::new(KafkaOptions {
+        let dead_letters = Outlet::new(Box::new(KafkaSink::new(KafkaOptions {
             connection: definition.dead_letter_connection(),
             create_topics: true,
             transactional_prefix: None,
-        });
+        })));
         let dead_letter_topic = definition.dead_letter_topic();
         dead_letters.sink.prepare(&[&dead_letter_topic]);
         Self {

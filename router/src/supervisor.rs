@@ -1,6 +1,7 @@
 //! Each source's supervisor: finds its partitions, follows the consumer group, and decides which
 //! partitions this router should own.
 
+mod files;
 mod ownership;
 mod vanished;
 
@@ -103,10 +104,12 @@ impl Supervisor<'_> {
                 {
                     self.forget_deleted_topics();
                 }
+                self.complete_folders();
                 next_discovery = Instant::now() + DISCOVERY_INTERVAL;
             }
             if Instant::now() >= next_checkpoint {
                 self.prepare_sinks();
+                files::flush_finished(self.source);
                 let stored = self.ownership.checkpoint(&self.retention);
                 self.publish(&stored);
                 next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL;
@@ -273,6 +276,12 @@ impl Supervisor<'_> {
                 outlet.sink.prepare(&topics);
             }
         }
+    }
+
+    fn complete_folders(&self) {
+        let partitions = Vec::from_iter(self.topics.iter().flat_map(Topic::partitions));
+        let outcome = files::complete_folders(self.shared, self.source, self.cluster, &partitions);
+        self.source.note(Concern::Folders, outcome);
     }
 
     fn publish(&self, live_offsets: &[(PartitionId, i64)]) {

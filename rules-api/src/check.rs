@@ -9,14 +9,14 @@ use databus_pipeline::check_rule;
 use databus_rules::Condition;
 use databus_store::{Error, Plan};
 
-use crate::{Problem, Service};
+use crate::{Problem, Service, SinkCheck};
 
 /// A field, and what is wrong with it.
 type Finding = (String, String);
 
 /// Makes the plan ready to commit.
 pub fn plan(service: &Service, mut plan: Plan) -> Result<Plan, Problem> {
-    documents(&plan)?;
+    documents(service.check_sinks, &plan)?;
     // Last, since they may have to compile.
     each(&plan, |resource| match resource {
         Resource::Source(source) => grants::configurations(&service.host, source),
@@ -30,13 +30,17 @@ pub fn plan(service: &Service, mut plan: Plan) -> Result<Plan, Problem> {
 }
 
 /// All that can be checked without running a plugin.
-pub fn documents(plan: &Plan) -> Result<(), Error> {
+pub fn documents(check_sinks: SinkCheck, plan: &Plan) -> Result<(), Error> {
     each(plan, |resource| match resource {
         Resource::Team(team) => quotas(&team.quotas),
         Resource::Source(source) => connections::source(source).and(grants::of_source(source)),
         Resource::Destination(destination) => connections::destination(destination),
         Resource::Rule(written) => rule(written, plan),
         Resource::Plugin(_) | Resource::Value(_) => Ok(()),
+    })?;
+    each(plan, |resource| {
+        let before = plan.before(&resource.key()).and_then(Stored::rule);
+        check_sinks(resource, before).map_err(|problem| (problem.field, problem.message))
     })
 }
 

@@ -52,8 +52,9 @@ pub async fn compare(
         ..Edit::default()
     };
     let plan = service.store.sketch(edit).await?;
+    let check_sinks = service.check_sinks;
     blocking(move || {
-        check::documents(&plan)?;
+        check::documents(check_sinks, &plan)?;
         Ok(Json(comparison(&plan, &caller)))
     })
     .await

@@ -27,12 +27,14 @@ mod wait;
 
 use std::{io, sync::Arc};
 
+use databus_model::{Resource, Rule};
 use databus_plugin_host::Host;
 use databus_store::Store;
 use tokio::net::TcpListener;
 
 pub use access::Caller;
 pub use auth::OperatorToken;
+pub use databus_model::parse_duration;
 pub use dead_letters::{DeadLetter, DeadLetters, Payload};
 pub use diff::{Comparison, Difference};
 pub use edits::Receipt;
@@ -44,7 +46,9 @@ pub use replays::{Bound, ReplayRequest, ReplayStart, ReplayStatus};
 pub use routes::path_of;
 pub use status::{GapStatus, LaneStatus, RouterStatus, SourceStatus, State, Status};
 pub use tokens::{NewToken, TokenRequest};
-pub use wait::parse_duration;
+
+/// What only a sink can tell about a resource, given the rule that it is an edit of.
+pub type SinkCheck = fn(&Resource, Option<&Rule>) -> Result<(), databus_pipeline::Problem>;
 
 /// What every request is answered from.
 pub struct Service {
@@ -52,6 +56,7 @@ pub struct Service {
     pub host: Host,
     pub token: OperatorToken,
     pub oidc: Option<Oidc>,
+    pub check_sinks: SinkCheck,
     /// Renders the body of `/metrics`.
     pub metrics: Box<dyn Fn() -> String + Send + Sync>,
     /// Whether the router in this process is ready, if there is one.

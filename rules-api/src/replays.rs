@@ -2,6 +2,7 @@
 
 mod bound;
 pub mod ranges;
+mod replace;
 
 use std::num::NonZeroU32;
 
@@ -9,7 +10,7 @@ use axum::{
     Extension, Json,
     extract::{Path, Query, State},
 };
-use databus_model::{Key, LaneState, Reads, Role, RouterReport, Source};
+use databus_model::{Key, LaneState, Name, Reads, Role, RouterReport, Source};
 use databus_store::{NewReplay, ReplayProgress, ReplayState, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,11 @@ pub struct ReplayRequest {
     pub partition: Option<i32>,
     /// Events read a second.
     pub rate: Option<NonZeroU32>,
+    /// Write only the rule's files again, and then remove those that held these events.
+    #[serde(default)]
+    pub replace: bool,
+    /// Whose files to replace, if the rule writes files to several destinations.
+    pub destination: Option<Name>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,7 +78,20 @@ pub async fn start(
     }
     let source = granted_source(&service.store, &rule).await?;
     let (name, rate) = (source.name.clone(), request.rate);
-    let (ranges, warning) = blocking(move || ranges::of_source(&source, &request)).await?;
+    let (replace, destination) = (request.replace, request.destination.clone());
+    if destination.is_some() && !replace {
+        return Err(Problem::invalid("`destination` is only for `replace`"));
+    }
+    let read = source.clone();
+    let (mut ranges, mut warning) = blocking(move || ranges::of_source(&read, &request)).await?;
+    let mut replaces = None;
+    if replace {
+        let old = replace::plan(&service.store, &rule, destination.as_ref(), source, &ranges);
+        let old = replaces.insert(old.await?);
+        ranges.clone_from(&old.ranges);
+        let left_out = "the latest events are in no file yet, so the rule itself will write them";
+        warning = warning.or(old.is_cut.then(|| left_out.to_owned()));
+    }
     let new = NewReplay {
         rule,
         source: name,
@@ -80,6 +99,7 @@ pub async fn start(
         ranges,
         rate: rate.map(NonZeroU32::get),
         author: caller.name.clone(),
+        replaces,
     };
     match (begin(&service.store, &caller, new).await?, warning) {
         (None, Some(warning)) => Err(Problem::invalid(format!(
@@ -109,6 +129,7 @@ pub async fn redrive(
         ranges: blocking(move || ranges::of_dead_letters(&source)).await?,
         rate: request.rate.map(NonZeroU32::get),
         author: caller.name.clone(),
+        replaces: None,
     };
     let replay = begin(&service.store, &caller, new).await?;
     Ok(Json(ReplayStart {

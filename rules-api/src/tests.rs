@@ -56,6 +56,7 @@ impl Server {
             host: Host::new(Options::default()).unwrap(),
             token: OperatorToken::new(TOKEN),
             oidc,
+            check_sinks: |_, _| Ok(()),
             metrics: Box::new(String::new),
             router_ready: None,
             serves_api: true,

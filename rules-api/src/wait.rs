@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use databus_model::{LaneState, Name, RouterReport};
+use databus_model::{LaneState, Name, RouterReport, parse_duration};
 use databus_store::{Applied, Store};
 use serde::{Deserialize, Deserializer, de::Error as _};
 use tokio::time::{Instant, sleep};
@@ -100,24 +100,6 @@ fn covered(source: &Name, reports: &[&RouterReport]) -> Result<Option<String>, O
         Some(trouble) if !coverage.is_complete() => Err(Obstacle::Passing(trouble)),
         trouble => Ok(trouble),
     }
-}
-
-/// Reads `30s`, `5m`, `1h30m`, `2d`, or a number of seconds.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let seconds = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let spelt = || {
-        let span: jiff::Span = text.parse().ok()?;
-        let duration = span
-            .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
-            .ok()?;
-        duration.try_into().ok()
-    };
-    seconds
-        .or_else(spelt)
-        .ok_or_else(|| format!("{text:?} is not a duration: write 30s, 5m or 2h"))
 }
 
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

@@ -21,14 +21,6 @@ fn a_mistake_names_its_field_and_the_way_out() {
             "text: separator",
         ),
         (
-            "format: text, text: {line: '{app}'}".into(),
-            "text.line: unknown",
-        ),
-        (
-            r#"format: text, text: {line: "a\n"}"#.into(),
-            "text.line: it holds",
-        ),
-        (
             format!("format: text, columns: [{A}]"),
             "text.null_as: a null a",
         ),

@@ -59,23 +59,6 @@ fn json_lines_of_columns_nest_the_rest() {
 }
 
 #[test]
-fn a_template_makes_exactly_one_line() {
-    let yaml = "format: text, text: {line: '{time:%Y} {topic}@{offset} {$.a}'}";
-    let line = written(yaml, &[r#"{"a":"é"}"#]);
-    assert_eq!(line.unwrap(), "2027 events@41 é\n");
-    for (event, reason) in [
-        (r#"{"a":"x\ny"}"#, "has a line break at byte 17"),
-        ("{}", "$.a is missing"),
-        ("plain", "not JSON"),
-    ] {
-        assert!(
-            written(yaml, &[event]).unwrap_err().contains(reason),
-            "{event}"
-        );
-    }
-}
-
-#[test]
 fn text_without_options_is_each_value() {
     let lines = written("format: text", &["a b", "c\r\n", "d\n"]);
     assert_eq!(lines.unwrap(), "a b\nc\nd\n");

@@ -19,6 +19,7 @@ pub struct Ack {
 pub(crate) struct Receipt {
     open_acks: AtomicUsize,
     failed_at: AtomicI64,
+    kept: AtomicBool,
     /// Shared by all of the lane's parcels in flight: a failure in one voids those after it.
     void: Arc<AtomicBool>,
     /// Shared in the same way.
@@ -30,6 +31,12 @@ impl Ack {
     /// Another ack for the same parcel, for the events from `first` on.
     pub fn split(&self, first: i64) -> Self {
         self.receipt.ack(first)
+    }
+
+    /// The same, for a sink that will answer only minutes later. Nothing else waits for it.
+    pub fn keep(&self, first: i64) -> Self {
+        self.receipt.kept.store(true, SeqCst);
+        self.split(first)
     }
 
     /// The event at `offset` was not delivered. The lane will resend from its first such event.
@@ -64,6 +71,7 @@ impl Receipt {
         Arc::new(Self {
             open_acks: AtomicUsize::new(0),
             failed_at: AtomicI64::new(NOT_FAILED),
+            kept: AtomicBool::new(false),
             void: previous
                 .map(|receipt| receipt.void.clone())
                 .unwrap_or_default(),
@@ -84,6 +92,10 @@ impl Receipt {
 
     pub fn is_open(&self) -> bool {
         self.open_acks.load(SeqCst) > 0
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.kept.load(SeqCst)
     }
 
     /// Final once the receipt is no longer open.

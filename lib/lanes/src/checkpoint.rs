@@ -31,6 +31,11 @@ impl Checkpoint {
         }
     }
 
+    pub fn offset(&self, lane: LaneId) -> i64 {
+        let listed = self.lanes().find(|&(other, _)| other == lane);
+        listed.map_or(self.live, |(_, offset)| offset)
+    }
+
     pub fn lanes(&self) -> impl Iterator<Item = (LaneId, i64)> {
         let groups = self.apart.iter();
         groups.flat_map(|(&offset, lanes)| lanes.iter().map(move |&lane| (lane, offset)))

@@ -96,6 +96,12 @@ impl Ledger {
         self.live
     }
 
+    /// The first offset that the lane has not been given, whatever its sink has answered.
+    pub fn given(&self, lane: LaneId) -> i64 {
+        let cursor = self.cursors.get(&lane);
+        cursor.map_or(self.live, |cursor| cursor.next)
+    }
+
     /// Makes `lane` a replay of `offsets`. Call it for every replay before the first pass.
     pub fn replay(&mut self, lane: LaneId, offsets: Range<i64>) {
         let next = self
@@ -298,7 +304,7 @@ impl Ledger {
     /// What may be stored now. No lane's offset is lower than in the checkpoint before.
     ///
     /// Parcels sent since then hold the live offset back, which keeps the row short. A parcel
-    /// that is still in flight the next time has its lane listed instead.
+    /// that is still in flight the next time, or that its sink keeps, has its lane listed instead.
     pub fn checkpoint(&mut self) -> Checkpoint {
         let passed = self.last_checkpoint.apart.range(..=self.live).next_back();
         let floor = self
@@ -307,7 +313,7 @@ impl Ledger {
             .max(passed.map_or(i64::MIN, |(&offset, _)| offset));
         let mut live = self.live;
         for parcel in self.in_flight.values_mut().flatten() {
-            if parcel.checkpoints_seen == 0 && parcel.first >= floor {
+            if parcel.checkpoints_seen == 0 && parcel.first >= floor && !parcel.receipt.is_kept() {
                 live = live.min(parcel.first);
             }
             parcel.checkpoints_seen += 1;

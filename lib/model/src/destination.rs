@@ -3,13 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Connection, Grant, Name, Sasl, resource::is_default};
+use crate::{Connection, FilesDestination, Grant, Name, Sasl, resource::is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Destination {
     pub name: Name,
-    pub kafka: KafkaDestination,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kafka: Option<KafkaDestination>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<FilesDestination>,
     /// The same as `kafka.create_topics`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub create_topics: bool,
@@ -34,26 +37,42 @@ pub struct KafkaDestination {
     pub exactly_once: bool,
 }
 
-impl Destination {
+/// What a destination writes to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum DestinationKind {
+    Kafka(KafkaDestination),
+    Files(FilesDestination),
+}
+
+impl KafkaDestination {
     pub fn connection(&self) -> Connection {
         Connection {
-            brokers: self.kafka.brokers.clone(),
-            sasl: self.kafka.sasl.clone(),
+            brokers: self.brokers.clone(),
+            sasl: self.sasl.clone(),
         }
     }
+}
 
-    pub fn creates_topics(&self) -> bool {
-        self.create_topics || self.kafka.create_topics
-    }
-
-    pub fn is_exactly_once(&self) -> bool {
-        self.exactly_once || self.kafka.exactly_once
+impl Destination {
+    /// Fails unless it has exactly one kind.
+    pub fn kind(&self) -> Result<DestinationKind, &'static str> {
+        match (&self.kafka, &self.files) {
+            (Some(kafka), None) => Ok(DestinationKind::Kafka(KafkaDestination {
+                create_topics: self.create_topics || kafka.create_topics,
+                exactly_once: self.exactly_once || kafka.exactly_once,
+                ..kafka.clone()
+            })),
+            (None, Some(_)) if self.create_topics => Err("`create_topics` is only for `kafka`"),
+            (None, Some(files)) => Ok(DestinationKind::Files(files.clone())),
+            _ => Err("a destination has either `kafka` or `files`"),
+        }
     }
 
     /// The globs that `team` may write to. `*` stands for any text.
     pub fn allowed(&self, team: &Name) -> Vec<String> {
+        let separator = if self.files.is_some() { '/' } else { '.' };
         let globs = self.teams.iter().flat_map(|grant| match grant {
-            Grant::Team(name) if name == team => vec![format!("{team}.*")],
+            Grant::Team(name) if name == team => vec![format!("{team}{separator}*")],
             Grant::Listed { name, allow } if name == team => allow.clone(),
             _ => Vec::new(),
         });

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Connection, Step};
+use crate::{Connection, FilesDestination, Step};
 
 impl Connection {
     /// With every `${NAME}` replaced. An error names the variable that is not set.
@@ -11,6 +11,23 @@ impl Connection {
         let login = expanded.sasl.iter_mut();
         let login = login.flat_map(|sasl| [&mut sasl.username, &mut sasl.password]);
         for text in login.chain([&mut expanded.brokers]) {
+            *text = expand(text, |name| std::env::var(name).ok())?;
+        }
+        Ok(expanded)
+    }
+}
+
+impl FilesDestination {
+    /// With every `${NAME}` replaced. An error names the variable that is not set.
+    pub fn expanded(&self) -> Result<Self, String> {
+        let mut expanded = self.clone();
+        let options = [
+            &mut expanded.endpoint,
+            &mut expanded.region,
+            &mut expanded.access_key_id,
+            &mut expanded.secret_access_key,
+        ];
+        for text in options.into_iter().flatten().chain([&mut expanded.url]) {
             *text = expand(text, |name| std::env::var(name).ok())?;
         }
         Ok(expanded)

@@ -19,6 +19,9 @@ pub struct Replay {
     pub ranges: Vec<OffsetRange>,
     /// Events read a second, over all ranges.
     pub rate: Option<u32>,
+    /// Its files take the place of those that hold its ranges now.
+    #[serde(default)]
+    pub replaces: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::{Name, PluginRef, resource::is_default};
+use crate::{Name, PluginRef, Target, resource::is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,20 +48,6 @@ pub enum OnReject {
     #[default]
     DeadLetter,
     Drop,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Target {
-    pub destination: Name,
-    /// A template.
-    pub topic: String,
-    /// A template. Defaults to the event's own key.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub key: Option<String>,
-    /// The field that `{time:FORMAT}` reads. Defaults to the Kafka timestamp.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub time: Option<String>,
 }
 
 impl Step {

@@ -61,7 +61,12 @@ impl Resource {
                 secrets.extend(source.teams.iter_mut().flat_map(hash_keys));
             }
             Self::Destination(destination) => {
-                secrets.extend(password("kafka", &mut destination.kafka.sasl));
+                if let Some(kafka) = &mut destination.kafka {
+                    secrets.extend(password("kafka", &mut kafka.sasl));
+                }
+                let files = destination.files.as_mut();
+                let key = files.and_then(|files| files.secret_access_key.as_mut());
+                secrets.extend(key.map(|key| ("files.secret_access_key".to_owned(), key)));
             }
             _ => {}
         }

@@ -1,8 +1,8 @@
 //! A resource as a team is shown it: nothing of other teams', and not how to reach Kafka.
 
 use crate::{
-    DeadLetters, Destination, KafkaDestination, KafkaSource, Name, REDACTED, Resource, Source,
-    SourceGrant,
+    DeadLetters, Destination, FilesDestination, KafkaDestination, KafkaSource, Name, REDACTED,
+    Resource, Source, SourceGrant,
 };
 
 impl Resource {
@@ -49,12 +49,16 @@ impl Destination {
         self.teams.retain(|grant| is_theirs(grant.team()));
         let seen = Self {
             name: self.name,
-            kafka: KafkaDestination {
+            kafka: self.kafka.map(|kafka| KafkaDestination {
                 brokers: REDACTED.to_owned(),
                 sasl: None,
-                create_topics: self.kafka.create_topics,
-                exactly_once: self.kafka.exactly_once,
-            },
+                create_topics: kafka.create_topics,
+                exactly_once: kafka.exactly_once,
+            }),
+            files: self.files.map(|_| FilesDestination {
+                url: REDACTED.to_owned(),
+                ..FilesDestination::default()
+            }),
             create_topics: self.create_topics,
             exactly_once: self.exactly_once,
             teams: self.teams,

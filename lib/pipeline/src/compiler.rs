@@ -146,7 +146,8 @@ impl Compiler {
         let old = self.destinations.insert(new.name.clone(), new.clone());
         let uses_it = |rule: &Rule| rule.to.iter().any(|target| target.destination == new.name);
         for team in self.rules.keys() {
-            if old.as_ref().map(|old| old.allowed(team)) != Some(new.allowed(team)) {
+            let terms = |it: &Destination| (it.allowed(team), it.files.is_some());
+            if old.as_ref().map(terms) != Some(terms(new)) {
                 stale.extend(self.rules_of(team, uses_it));
             }
         }
@@ -263,7 +264,8 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
             .iter()
             .zip(targets)
             .filter(|(to, _)| to.destination == *destination);
-        let topics = own.filter_map(|(_, target)| target.fixed_topic());
+        let topics = own.clone().filter_map(|(_, target)| target.fixed_topic());
+        let files = own.filter_map(|(_, target)| target.files());
         Lane {
             id,
             team: rule.team.clone(),
@@ -271,6 +273,7 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
             destination: destination.clone(),
             version,
             fixed_topics: topics.map(str::to_owned).collect(),
+            files: files.cloned().collect(),
         }
     });
     lanes.collect()

@@ -230,8 +230,9 @@ impl<'a> Journey<'a> {
                     event: self.index,
                     id,
                     topic: rendered.topic,
+                    file: rendered.file,
                     key: rendered.key.map_or(key.clone(), Part::Text),
-                    value: value.clone(),
+                    value: rendered.value.map_or(value.clone(), Part::Text),
                     headers: headers.clone(),
                 }),
                 Err(mut reason) => {

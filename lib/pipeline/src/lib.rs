@@ -27,9 +27,10 @@ pub use self::{
     id::{DeliveryId, write_id_header},
     loader::PluginCode,
     matcher::Undecodable,
-    output::{Cause, DeadLetter, Delivery, Output, Parcel, Stop},
+    output::{Cause, DeadLetter, Delivery, FilePlace, Output, Parcel, Stop},
     plugin::check_step,
     routes::{Lane, Routes, Stopped},
     rule::{Problem, check_rule},
+    target::{FileTarget, STAGING},
     worker::Worker,
 };

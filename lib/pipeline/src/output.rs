@@ -4,8 +4,9 @@ use std::{ops::Range, time::Instant};
 
 use databus_model::{Event, Headers, LaneId};
 use foldhash::HashMap;
+use jiff::Timestamp;
 
-use crate::DeliveryId;
+use crate::{DeliveryId, target::RenderedFile};
 
 /// Refers to the batch's events by index, and copies only what steps and templates made.
 #[derive(Debug, Default)]
@@ -34,12 +35,25 @@ pub struct Delivery<'a> {
     /// The source event's index in the batch.
     pub event: usize,
     pub id: DeliveryId,
+    /// Or a file's folder.
     pub topic: &'a str,
+    pub file: Option<FilePlace<'a>>,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     /// May still hold an older `databus-id`, which the sink leaves out.
     pub headers: Headers<'a>,
     pub timestamp: i64,
+}
+
+/// Which of a folder's files a delivery is for.
+#[derive(Clone, Copy, Debug)]
+pub struct FilePlace<'a> {
+    /// An index into its lane's `files`.
+    pub target: usize,
+    /// With placeholders for what only the file's first event decides.
+    pub name: &'a str,
+    /// The event's time, unless that is missing or absurd.
+    pub time: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +109,7 @@ pub(crate) struct Record {
     pub event: usize,
     pub id: DeliveryId,
     pub topic: Range<usize>,
+    pub file: Option<RenderedFile>,
     pub key: Part,
     pub value: Part,
     pub headers: Part,
@@ -140,6 +155,11 @@ impl Output {
                     event: record.event,
                     id: record.id,
                     topic: &store.text[record.topic.clone()],
+                    file: record.file.as_ref().map(|file| FilePlace {
+                        target: file.target.into(),
+                        name: &store.text[record.topic.end..file.name_end],
+                        time: file.time,
+                    }),
                     key: store.read(&record.key, event.key),
                     value: store.read(&record.value, event.value),
                     headers: Headers::from_packed(headers.unwrap_or_default()),

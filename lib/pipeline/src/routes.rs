@@ -7,6 +7,7 @@ use databus_rules::{Condition, Index, RuleSet};
 use foldhash::HashMap;
 
 use crate::{
+    FileTarget,
     rule::{Reads, Route},
     shards::Shards,
 };
@@ -21,7 +22,7 @@ pub struct Routes {
 }
 
 /// One rule's deliveries to one destination.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Lane {
     pub id: LaneId,
     pub team: Name,
@@ -31,6 +32,8 @@ pub struct Lane {
     pub version: u64,
     /// The topics of its targets without placeholders.
     pub fixed_topics: Vec<String>,
+    /// Its targets, if its destination takes files.
+    pub files: Box<[Arc<FileTarget>]>,
 }
 
 /// Why a rule matches nothing for now.

@@ -94,7 +94,7 @@ impl Checked {
         }
         if !(1..=MAX_TARGETS).contains(&rule.to.len()) {
             let message = format!(
-                "a rule has from 1 to {MAX_TARGETS} targets, each a destination and a topic"
+                "a rule has from 1 to {MAX_TARGETS} targets, each a destination and a topic or a path"
             );
             return Err(Problem::new("to", message));
         }

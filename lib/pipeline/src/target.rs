@@ -1,36 +1,58 @@
-//! One entry of a rule's `to`: its templates, and the grant that its topics must stay within.
+//! One entry of a rule's `to`: its templates, and the grant that what they make must stay within.
 
-use std::ops::Range;
+mod files;
+mod grant;
+mod topic;
 
-use databus_model::{Destination, OWN_TOPICS, Rule, check_topic};
-use databus_rules::{Facts, Path, Template, Wildcard};
+use std::{ops::Range, sync::Arc};
 
+use databus_model::{Destination, DestinationKind, Rule};
+use databus_rules::{Facts, Path, Template};
+use jiff::{Timestamp, tz::TimeZone};
+
+pub use self::files::{FileTarget, STAGING};
+use self::{grant::Grant, topic::TopicTarget};
 use crate::{Problem, id::Signature};
 
 pub(crate) struct Target {
     pub signature: Signature,
-    topic: Template,
-    /// `None` for a fixed topic and the event's own key, which is what most targets are.
-    variable: Option<Box<Variable>>,
+    kind: Kind,
 }
 
-struct Variable {
-    key: Option<Template>,
-    time: Option<Path>,
-    grant: Option<Grant>,
-}
-
-/// The topics that a team may write to on one destination.
-struct Grant {
-    globs: Vec<Wildcard>,
-    /// For messages.
-    described: String,
+enum Kind {
+    /// With the event's own key, which is what most targets are.
+    FixedTopic(Box<str>),
+    Topic(Box<TopicTarget>),
+    Files(Arc<FileTarget>),
 }
 
 /// Where a target's texts were rendered to.
+#[derive(Default)]
 pub(crate) struct Rendered {
+    /// Or the folder.
     pub topic: Range<usize>,
     pub key: Option<Range<usize>>,
+    pub value: Option<Range<usize>>,
+    pub file: Option<RenderedFile>,
+}
+
+#[derive(Debug)]
+pub(crate) struct RenderedFile {
+    pub target: u16,
+    /// The name follows the folder, up to here.
+    pub name_end: usize,
+    pub time: Option<Timestamp>,
+}
+
+/// What the templates of one target have in common.
+struct Setting<'a> {
+    rule: &'a Rule,
+    written: &'a databus_model::Target,
+    /// Among the rule's targets with the same destination.
+    place: usize,
+    time: Option<Path>,
+    zone: TimeZone,
+    grant: Option<Grant>,
 }
 
 impl Target {
@@ -40,148 +62,132 @@ impl Target {
         place: usize,
         destination: Option<&Destination>,
     ) -> Result<Self, Problem> {
-        let written = &rule.to[place];
-        let grant = destination
-            .map(|destination| Grant::new(rule, destination))
-            .transpose()?;
-        let template = |field, text: &str| match Template::parse(text) {
-            Ok(template) if template.needs_variables() && rule.steps.is_empty() => Err(
-                Problem::new(field, "variables are set by steps, and the rule has none"),
-            ),
-            parsed => parsed.map_err(|mistake| Problem::new(field, mistake)),
+        let setting = Setting::new(rule, place, destination)?;
+        let (Rule { team, name, .. }, written) = (rule, setting.written);
+        let names = format!("{team}/{name}/{}/{}", written.destination, setting.place);
+        let wanted = destination.and_then(|destination| destination.kind().ok());
+        let mismatch = |field, takes: &str| {
+            let message = format!("destination {} takes {takes}", written.destination);
+            Err(Problem::new(field, message))
         };
-        let topic = template("topic", &written.topic)?;
-        check_template(&topic, grant.as_ref()).map_err(|message| Problem::new("topic", message))?;
-        let key = written
-            .key
-            .as_deref()
-            .map(|key| template("key", key))
-            .transpose()?;
-        let time = written.time.as_deref().map(str::parse::<Path>).transpose();
-        let time = time.map_err(|mistake| Problem::new("time", mistake))?;
-
-        let Rule { team, name, .. } = rule;
-        let destination = &written.destination;
-        let earlier = rule.to[..place]
-            .iter()
-            .filter(|other| other.destination == *destination);
-        let varies = !topic.is_fixed() || key.is_some();
+        let kind = match (&written.topic, &written.path, wanted) {
+            (_, Some(_), Some(DestinationKind::Kafka(_))) => {
+                return mismatch("path", "a topic, not a path");
+            }
+            (Some(_), _, Some(DestinationKind::Files(_))) => {
+                return mismatch("topic", "a path, not a topic");
+            }
+            (None, None, _) => {
+                let message = "name a `topic` for Kafka, or a `path` for files";
+                return Err(Problem::new("destination", message));
+            }
+            _ if let Some(field) = written.misplaced_field() => {
+                let other = if written.path.is_some() {
+                    "path"
+                } else {
+                    "topic"
+                };
+                let message = format!("`{field}` does not go with `{other}`; remove one of them");
+                return Err(Problem::new(field, message));
+            }
+            (_, Some(path), _) => Kind::Files(Arc::new(FileTarget::new(path, setting)?)),
+            (Some(topic), None, _) => TopicTarget::compile(topic, setting)?,
+        };
         Ok(Self {
-            signature: Signature::of(&format!("{team}/{name}/{destination}/{}", earlier.count())),
-            topic,
-            variable: varies.then(|| Box::new(Variable { key, time, grant })),
+            signature: Signature::of(&names),
+            kind,
         })
     }
 
     pub fn fixed_topic(&self) -> Option<&str> {
-        self.topic.is_fixed().then(|| self.topic.start())
+        match &self.kind {
+            Kind::FixedTopic(topic) => Some(topic),
+            Kind::Topic(target) => target.fixed_topic(),
+            Kind::Files(_) => None,
+        }
+    }
+
+    pub fn files(&self) -> Option<&Arc<FileTarget>> {
+        match &self.kind {
+            Kind::Files(target) => Some(target),
+            _ => None,
+        }
     }
 
     pub fn reads_fields(&self) -> bool {
-        self.variable
-            .as_deref()
-            .is_some_and(|Variable { key, time, .. }| {
-                let reads = |template: &Template| {
-                    template.reads_fields() || (time.is_some() && template.reads_time())
-                };
-                reads(&self.topic) || key.as_ref().is_some_and(reads)
-            })
+        match &self.kind {
+            Kind::FixedTopic(_) => false,
+            Kind::Topic(target) => target.reads_fields(),
+            Kind::Files(target) => target.reads_fields(),
+        }
     }
 
-    /// Appends the topic and the key to `text`, or gives the reason for a dead letter.
+    /// Appends what its templates make to `text`, or gives the reason for a dead letter.
     pub fn render(&self, facts: Facts, text: &mut String) -> Result<Rendered, String> {
         let start = text.len();
-        let rendered = match &self.variable {
-            Some(variable) => variable.render(&self.topic, facts, text),
-            None => {
-                text.push_str(self.topic.start());
-                let topic = start..text.len();
-                Ok(Rendered { topic, key: None })
+        let rendered = match &self.kind {
+            Kind::FixedTopic(topic) => {
+                text.push_str(topic);
+                Ok(Rendered {
+                    topic: start..text.len(),
+                    ..Rendered::default()
+                })
             }
+            Kind::Topic(target) => target.render(facts, text),
+            Kind::Files(target) => target.render(facts, text),
         };
         rendered.inspect_err(|_| text.truncate(start))
     }
 }
 
-impl Variable {
-    fn render(
-        &self,
-        topic: &Template,
-        facts: Facts,
-        text: &mut String,
-    ) -> Result<Rendered, String> {
-        let facts = Facts {
-            time: self.time.as_ref(),
-            ..facts
-        };
-        let render = |what: &str, template: &Template, text: &mut String| {
-            let start = text.len();
-            match template.render(&facts, text) {
-                Ok(()) => Ok(start..text.len()),
-                Err(reason) => Err(format!("cannot make the {what}: {reason}")),
-            }
-        };
-        let rendered = render("topic", topic, text)?;
-        if !topic.is_fixed() {
-            check_name(&text[rendered.clone()], self.grant.as_ref())?;
-        }
-        let key = self.key.as_ref().map(|key| render("key", key, text));
-        Ok(Rendered {
-            topic: rendered,
-            key: key.transpose()?,
-        })
-    }
-}
-
-impl Grant {
-    fn new(rule: &Rule, destination: &Destination) -> Result<Self, Problem> {
-        let (team, name) = (&rule.team, &destination.name);
-        let globs = destination.allowed(team);
-        if globs.is_empty() {
-            let message = format!(
-                "team {team} is not granted destination {name}; ask the operator to add it to the destination's teams"
-            );
-            return Err(Problem::new("destination", message));
-        }
+impl<'a> Setting<'a> {
+    fn new(
+        rule: &'a Rule,
+        place: usize,
+        destination: Option<&Destination>,
+    ) -> Result<Self, Problem> {
+        let written = &rule.to[place];
+        let grant = destination.map(|destination| Grant::new(rule, destination));
+        let time = written.time.as_deref().map(str::parse::<Path>).transpose();
+        let zone = written.time_zone.as_deref().map(|name| {
+            TimeZone::get(name).map_err(|_| {
+                let message = format!("{name:?} is no time zone; write one such as Europe/Paris");
+                Problem::new("time_zone", message)
+            })
+        });
+        let earlier = rule.to[..place].iter();
+        let earlier = earlier.filter(|other| other.destination == written.destination);
         Ok(Self {
-            described: format!(
-                "the grant of team {team} on {name}, which allows {}",
-                globs.join(", ")
-            ),
-            globs: globs.iter().map(|glob| Wildcard::glob(glob)).collect(),
+            rule,
+            written,
+            place: earlier.count(),
+            grant: grant.transpose()?,
+            time: time.map_err(|mistake| Problem::new("time", mistake))?,
+            zone: zone.unwrap_or(Ok(TimeZone::UTC))?,
         })
     }
-}
 
-/// Refuses a template that can give no topic which [`check_name`] accepts.
-fn check_template(topic: &Template, grant: Option<&Grant>) -> Result<(), String> {
-    if topic.is_fixed() {
-        return check_name(topic.start(), grant);
-    }
-    check_name(&topic.example(), None)
-        .map_err(|reason| format!("with its placeholders filled, {reason}"))?;
-    let start = topic.start();
-    match grant.filter(|grant| !grant.globs.iter().any(|glob| glob.may_start_with(start))) {
-        Some(grant) => Err(format!(
-            "a topic that starts with {start:?} is outside {}",
-            grant.described
-        )),
-        None => Ok(()),
+    fn template(&self, field: &str, text: &str) -> Result<Template, Problem> {
+        let template = Template::parse(text).map_err(|mistake| Problem::new(field, mistake))?;
+        if template.needs_variables() && self.rule.steps.is_empty() {
+            let message = "variables are set by steps, and the rule has none";
+            return Err(Problem::new(field, message));
+        }
+        Ok(template.in_zone(self.zone.clone()))
     }
 }
 
-fn check_name(topic: &str, grant: Option<&Grant>) -> Result<(), String> {
-    check_topic(topic).map_err(|invalid| invalid.to_string())?;
-    if topic.starts_with(OWN_TOPICS) {
-        return Err(format!(
-            "{topic:?} starts with {OWN_TOPICS:?}, which Databus keeps for its own topics"
-        ));
-    }
-    match grant.filter(|grant| !grant.globs.iter().any(|glob| glob.matches(topic))) {
-        Some(grant) => Err(format!(
-            "the topic {topic:?} is outside {}",
-            grant.described
-        )),
-        None => Ok(()),
-    }
+fn reads_fields(template: &Template, time: Option<&Path>) -> bool {
+    template.reads_fields() || (time.is_some() && template.reads_time())
+}
+
+/// Where `render` wrote to.
+fn make(
+    what: &str,
+    text: &mut String,
+    render: impl FnOnce(&mut String) -> Result<(), String>,
+) -> Result<Range<usize>, String> {
+    let start = text.len();
+    render(text).map_err(|reason| format!("cannot make the {what}: {reason}"))?;
+    Ok(start..text.len())
 }

@@ -24,6 +24,6 @@ pub use self::{
     json::{InvalidJson, Json, Scanner},
     mistake::Mistake,
     path::Path,
-    template::{Facts, Template},
+    template::{Facts, PathTime, Template},
     wildcard::Wildcard,
 };

@@ -1,9 +1,12 @@
 //! Templates: text with placeholders for an event's fields, its time and its origin.
 
+mod folder;
+
 use std::fmt::Write;
 
 use jiff::{Timestamp, fmt::strtime::BrokenDownTime, tz::TimeZone};
 
+pub use self::folder::PathTime;
 use crate::{
     Json, Mistake, Path, filter,
     json::Kind,
@@ -19,6 +22,7 @@ pub struct Template {
     start: Box<str>,
     /// Each placeholder, with the text after it.
     rest: Vec<(Placeholder, String)>,
+    zone: TimeZone,
 }
 
 #[derive(Clone, Debug)]
@@ -58,8 +62,13 @@ impl Template {
             rest.push((placeholder, after));
             at = end;
         }
-        let start = start.into();
-        Ok(Self { start, rest })
+        let (start, zone) = (start.into(), TimeZone::UTC);
+        Ok(Self { start, rest, zone })
+    }
+
+    /// Writes its times in `zone` instead of UTC.
+    pub fn in_zone(self, zone: TimeZone) -> Self {
+        Self { zone, ..self }
     }
 
     /// The text that everything it renders starts with.
@@ -103,7 +112,7 @@ impl Template {
                     example += fallback;
                 }
                 Placeholder::Time(format) => {
-                    _ = write_time(Timestamp::UNIX_EPOCH, format, &mut example)
+                    _ = write_time(Timestamp::UNIX_EPOCH, &self.zone, format, &mut example)
                 }
                 _ => example += "x",
             }
@@ -116,7 +125,7 @@ impl Template {
     pub fn render(&self, facts: &Facts, out: &mut String) -> Result<(), String> {
         out.push_str(&self.start);
         for (placeholder, after) in &self.rest {
-            placeholder.render(facts, out)?;
+            placeholder.render(facts, &self.zone, out)?;
             out.push_str(after);
         }
         Ok(())
@@ -124,7 +133,7 @@ impl Template {
 }
 
 impl Placeholder {
-    fn render(&self, facts: &Facts, out: &mut String) -> Result<(), String> {
+    fn render(&self, facts: &Facts, zone: &TimeZone, out: &mut String) -> Result<(), String> {
         match self {
             Self::Field(path, fallback) => match (facts.field(path), fallback) {
                 (Ok(json), _) if path.steps.is_empty() => *out += json.raw(),
@@ -137,7 +146,7 @@ impl Placeholder {
                 let text = set.map(|variable| &variable.1).or(fallback.as_ref());
                 *out += text.ok_or_else(|| format!("no step set the variable {name}"))?;
             }
-            Self::Time(format) => write_time(facts.time()?, format, out)?,
+            Self::Time(format) => write_time(facts.time()?, zone, format, out)?,
             Self::Topic => *out += facts.topic,
             Self::Partition => *out += itoa::Buffer::new().format(facts.partition),
             Self::Offset => *out += itoa::Buffer::new().format(facts.offset),
@@ -156,7 +165,8 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn time(&self) -> Result<Timestamp, String> {
+    /// The event's time, or why it has none.
+    pub fn time(&self) -> Result<Timestamp, String> {
         let Some(path) = self.time else {
             let time = Timestamp::from_millisecond(self.timestamp).ok();
             let time = time.filter(|_| self.timestamp >= 0);
@@ -172,8 +182,13 @@ impl<'a> Facts<'a> {
     }
 }
 
-fn write_time(time: Timestamp, format: &str, out: &mut String) -> Result<(), String> {
-    let written = BrokenDownTime::from(&time.to_zoned_datetime(TimeZone::UTC)).format(format, out);
+fn write_time(
+    time: Timestamp,
+    zone: &TimeZone,
+    format: &str,
+    out: &mut String,
+) -> Result<(), String> {
+    let written = BrokenDownTime::from(&time.to_zoned_datetime(zone.clone())).format(format, out);
     written.map_err(|error| error.to_string())
 }
 
@@ -221,7 +236,12 @@ fn read_placeholder(template: &str, open: usize) -> Result<(Placeholder, usize),
         (None, "id") => Placeholder::Id,
         _ => match (inside.strip_prefix("time:"), name.strip_prefix("var.")) {
             (Some(format), _) if format.contains('%') => {
-                let tried = write_time(Timestamp::UNIX_EPOCH, format, &mut String::new());
+                let tried = write_time(
+                    Timestamp::UNIX_EPOCH,
+                    &TimeZone::UTC,
+                    format,
+                    &mut String::new(),
+                );
                 tried.map_err(|error| mistake(&format!("invalid time format: {error}")))?;
                 Placeholder::Time(format.to_owned())
             }

@@ -70,12 +70,6 @@ impl Columns {
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }
-
-    /// Whether an event's value has to be JSON.
-    pub fn reads_value(&self) -> bool {
-        let reads = |field: &Field| matches!(field.source, Source::Path(_) | Source::Rest);
-        self.fields.iter().any(reads)
-    }
 }
 
 pub fn problem(field: impl Into<String>, message: impl Into<String>) -> Problem {

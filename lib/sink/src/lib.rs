@@ -7,7 +7,7 @@ mod kafka;
 use std::{sync::Arc, time::Duration};
 
 use databus_lanes::{Ack, Checkpoint, LaneId};
-use databus_model::{Event, PartitionId};
+use databus_model::{DestinationKind, Event, Name, PartitionId};
 use databus_pipeline::{Delivery, Lane};
 
 pub use backoff::backoff;
@@ -28,12 +28,33 @@ pub trait Sink: Send + Sync {
     /// The topics that take nothing now, because something is wrong.
     fn failing(&self) -> Vec<Closed>;
 
+    /// Why it cannot deliver what it has gathered for this lane, or would gather.
+    fn trouble(&self, _lane: LaneId) -> Option<String> {
+        None
+    }
+
+    /// Delivers now what it has gathered, for each lane of which `is_due` picks any part.
+    fn flush(&self, _is_due: &dyn Fn(&Gathered) -> bool) {}
+
     /// The store now holds `checkpoint`, so nothing below it will be sent again.
     fn checkpointed(&self, _origin: &Origin, _checkpoint: &Checkpoint) {}
 }
 
+/// Makes the sink of any kind of destination. It returns at once.
+pub trait Connector: Send + Sync {
+    fn connect(&self, name: &Name, kind: &DestinationKind) -> Box<dyn Sink>;
+}
+
+/// One lane's events from one partition, which a sink holds back to write with later ones.
+pub struct Gathered<'a> {
+    pub origin: &'a Origin,
+    pub lane: LaneId,
+    /// Of the rule, at the first of them.
+    pub version: u64,
+}
+
 /// A source partition, and one router's claim on it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
     pub source_id: i64,
     pub partition: PartitionId,

@@ -125,3 +125,51 @@ CREATE TABLE journals (
     entry TEXT NOT NULL
 );
 CREATE INDEX journals_in_order ON journals (journal, id);
+
+-- The first offset of a partition that is in none of a lane's files. It overrides the checkpoint.
+-- A `writer` is the lane that wrote: a rule's own `lane`, or a replay's that stands in for it.
+CREATE TABLE file_marks (
+    writer BIGINT NOT NULL,
+    partition_id TEXT NOT NULL,
+    source_id BIGINT NOT NULL,
+    next BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    PRIMARY KEY (writer, partition_id)
+);
+
+-- The sets of files that are committed, and not yet known to be published.
+CREATE TABLE file_commits (
+    id TEXT PRIMARY KEY,
+    lane BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    document TEXT NOT NULL
+);
+
+-- Which offsets each set holds, for `replay --replace`. A row without `paths` stands for old sets.
+CREATE TABLE file_sets (
+    id TEXT PRIMARY KEY,
+    destination TEXT NOT NULL,
+    lane BIGINT NOT NULL,
+    writer BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    covers TEXT NOT NULL,
+    paths TEXT,
+    -- The replay that replaces it. It is doomed once that has ended.
+    replaced_by BIGINT,
+    doomed BIGINT NOT NULL
+);
+CREATE INDEX file_sets_by_lane ON file_sets (lane);
+CREATE INDEX replaced_file_sets ON file_sets (replaced_by) WHERE replaced_by IS NOT NULL;
+
+-- The folders that wait for `_SUCCESS`. `ends` is where the source ended when one fell due.
+CREATE TABLE file_markers (
+    writer BIGINT NOT NULL,
+    folder TEXT NOT NULL,
+    lane BIGINT NOT NULL,
+    source_id BIGINT NOT NULL,
+    destination TEXT NOT NULL,
+    due BIGINT NOT NULL,
+    ends TEXT,
+    complete BIGINT NOT NULL,
+    PRIMARY KEY (writer, folder)
+);

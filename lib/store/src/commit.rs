@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Action, Error, Plan, Result, Store,
     audit::Note,
-    checkpoints, plugins, replays,
+    checkpoints, files, plugins, replays,
     resources::{key_rows, load_one},
     revision::Draft,
     session::{Session, from_text},
@@ -209,6 +209,8 @@ async fn retire_lanes(session: &mut Session, plan: &Plan) -> Result<HashMap<Lane
         }
     }
     let backlogs = checkpoints::backlogs(session, &key_rows(&sources)).await?;
+    let edited = plan.before.values().collect();
+    let backlogs = files::without_open_files(session, edited, backlogs).await?;
     let behind = backlogs
         .iter()
         .filter_map(|(lane, events)| Some((removed.get(lane)?, events)));

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Action, Error, Result, Store,
     audit::Note,
+    files::{Replacement, replace},
     resources::{encode_key, load_one},
     session::to_json,
 };
@@ -29,6 +30,8 @@ pub struct NewReplay {
     pub ranges: Vec<OffsetRange>,
     pub rate: Option<u32>,
     pub author: String,
+    /// With one, only its lane is replayed.
+    pub replaces: Option<Replacement>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -83,7 +86,12 @@ impl Store {
         }
         let mut lanes = BTreeMap::new();
         for lane in stored.bindings.lanes.values() {
-            lanes.insert(*lane, LaneId(draft.ids.take() as u64));
+            if new.replaces.as_ref().is_none_or(|old| old.lane == *lane) {
+                lanes.insert(*lane, LaneId(draft.ids.take() as u64));
+            }
+        }
+        if lanes.is_empty() {
+            return Err(Error::Stale);
         }
         let replay = Replay {
             id: draft.ids.take(),
@@ -94,7 +102,11 @@ impl Store {
             lanes,
             ranges,
             rate: new.rate,
+            replaces: new.replaces.is_some(),
         };
+        if let Some(replacement) = &new.replaces {
+            replace::begin(&mut draft.session, replay.id, replacement).await?;
+        }
         let arguments = [
             replay.id.into(),
             encode_key(&new.rule).into(),

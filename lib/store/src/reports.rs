@@ -36,15 +36,7 @@ impl Store {
 
     /// The report of each router that is running.
     pub async fn fresh_reports(&self) -> Result<Vec<RouterReport>> {
-        let sql = "SELECT report FROM routers WHERE at > {now} - $1 ORDER BY name";
-        let patience = REPORT_PATIENCE.as_millis() as i64;
-        from_documents(
-            self.database
-                .reader()
-                .await?
-                .rows(sql, &[patience.into()])
-                .await?,
-        )
+        fresh(&mut self.database.reader().await?).await
     }
 
     /// Each router opens the store once, so doing this then keeps the table small.
@@ -123,4 +115,10 @@ fn log_journal(team: &Name, plugin: &str) -> String {
         .split_once('@')
         .map_or(plugin, |(name, _version)| name);
     format!("plugin/{team}/{name}")
+}
+
+pub async fn fresh(session: &mut Session) -> Result<Vec<RouterReport>> {
+    let sql = "SELECT report FROM routers WHERE at > {now} - $1 ORDER BY name";
+    let patience = REPORT_PATIENCE.as_millis() as i64;
+    from_documents(session.rows(sql, &[patience.into()]).await?)
 }

@@ -190,6 +190,11 @@ impl<'a> Turn<'a> {
             Err(error)
         };
         let start = match beyond {
+            Ok(Beyond::Start(_)) if self.replaces_files() => {
+                return self.postpone(
+                    &"Kafka has deleted events that only the old files hold: cancel the replay",
+                );
+            }
             Ok(Beyond::Start(start)) => start,
             Ok(Beyond::End(end)) => {
                 return self.postpone(&format!("{} now ends at {end}", self.partition.id()));
@@ -219,6 +224,12 @@ impl<'a> Turn<'a> {
             };
             self.source.holds.put(&plan, lane, cause);
         }
+    }
+
+    fn replaces_files(&self) -> bool {
+        let plan = self.source.plan.load();
+        let mut replays = plan.replays.iter();
+        replays.any(|replay| replay.replaces && self.company.replay == Some(replay.id))
     }
 
     fn mark_served(&self, progress: &mut Progress) {

@@ -15,8 +15,9 @@ use databus_model::{PartitionId, Reads, Revision};
 use databus_pipeline::Stopped;
 use databus_sink::Origin;
 use databus_store::EARLIEST;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::files;
 use crate::{
     Shared,
     partition::Partition,
@@ -168,6 +169,7 @@ impl<'a> Ownership<'a> {
             return Vec::new();
         }
         leaving.iter().for_each(|partition| partition.close());
+        let ids = HashSet::from_iter(leaving.iter().map(|partition| partition.id()));
         let deadline = Instant::now() + DRAIN;
         while Instant::now() < deadline
             && !leaving
@@ -175,7 +177,9 @@ impl<'a> Ownership<'a> {
                 .all(|partition| partition.is_idle(self.source))
         {
             thread::sleep(DRAIN_POLL);
+            files::flush(self.source, |it| ids.contains(&it.origin.partition));
         }
+        drop(ids);
         let last = |partition: &Arc<Partition>| {
             (partition.clone(), partition.last_checkpoint(self.source))
         };
@@ -239,6 +243,12 @@ impl<'a> Ownership<'a> {
         for gap in gaps {
             runtime.block_on(store.record_gap(&gap))?;
             self.source.gaps.lock().remove(0);
+        }
+        for (partition, _) in checkpoints {
+            let truncated_to = partition.progress.lock().truncated_to;
+            if let Some(end) = truncated_to {
+                runtime.block_on(store.cut_file_marks(self.source.id, partition.id(), end))?;
+            }
         }
         let row = |(partition, checkpoint): &(Arc<Partition>, Checkpoint)| {
             (

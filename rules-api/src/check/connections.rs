@@ -1,6 +1,6 @@
 //! Mistakes in a source or a destination that show without reaching Kafka.
 
-use databus_model::{Destination, Grant, Source, check_topic};
+use databus_model::{Destination, DestinationKind, Grant, Source, check_topic};
 
 use super::{Finding, finding};
 
@@ -39,7 +39,11 @@ pub fn source(source: &Source) -> Result<(), Finding> {
 }
 
 pub fn destination(destination: &Destination) -> Result<(), Finding> {
-    brokers("kafka.brokers", &destination.kafka.brokers)?;
+    let kind = destination.kind().map_err(|why| finding("name", why))?;
+    let DestinationKind::Kafka(kafka) = kind else {
+        return Ok(());
+    };
+    brokers("kafka.brokers", &kafka.brokers)?;
     for (n, grant) in destination.teams.iter().enumerate() {
         let Grant::Listed { allow, .. } = grant else {
             continue;

@@ -16,7 +16,6 @@ pub struct Batch {
     /// The events of any other, as they will be written, and where each one ends.
     bytes: Vec<u8>,
     ends: Vec<usize>,
-    line: String,
 }
 
 impl Batch {
@@ -26,7 +25,6 @@ impl Batch {
             rows: Rows::default(),
             bytes: Vec::new(),
             ends: Vec::new(),
-            line: String::new(),
         }
     }
 
@@ -72,9 +70,6 @@ impl Batch {
         let (columns, table) = match &self.layout.0.shape {
             Shape::Json => return lines::write_json(record, out),
             Shape::Raw => return lines::write_raw(record, out),
-            Shape::Templated(line) => {
-                return lines::write_templated(line, record, &mut self.line, out);
-            }
             Shape::Table(columns, table) => (columns, table),
         };
         if !matches!(table, Table::Parquet(_) | Table::Orc) {

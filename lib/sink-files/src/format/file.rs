@@ -127,6 +127,11 @@ impl OpenFile {
         self.out.0.lock().bytes.len()
     }
 
+    /// How many bytes it has given.
+    pub fn drained(&self) -> u64 {
+        self.out.written() - self.ready() as u64
+    }
+
     /// Takes the next bytes of the file, as far as they are final.
     pub fn drain(&mut self) -> Vec<u8> {
         self.out.take()

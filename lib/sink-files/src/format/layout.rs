@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use databus_model::{Column, Compression, Evolution, FileFormat, TextOptions};
 use databus_pipeline::Problem;
-use databus_rules::Template;
 use databus_sink::columns::{Columns, Matching, check_evolution, problem};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -26,9 +25,8 @@ pub(super) struct Compiled {
 pub(super) enum Shape {
     /// Each value as a line of JSON.
     Json,
-    /// Each value as a line, whatever it is.
+    /// Each value as a line, whatever it is. `text.line` has already replaced the value.
     Raw,
-    Templated(Template),
     Table(Columns, Table),
 }
 
@@ -79,16 +77,6 @@ impl Layout {
         match &self.0.shape {
             Shape::Table(columns, _) => Some(columns),
             _ => None,
-        }
-    }
-
-    /// Whether it looks inside values, which then have to be JSON.
-    pub fn reads_fields(&self) -> bool {
-        match &self.0.shape {
-            Shape::Json => true,
-            Shape::Raw => false,
-            Shape::Templated(line) => line.reads_fields(),
-            Shape::Table(columns, _) => columns.reads_value(),
         }
     }
 
@@ -149,21 +137,13 @@ impl Shape {
             line: text.line.clone(),
             ..TextOptions::default()
         };
-        match (format, &text.line) {
-            (FileFormat::Jsonl, _) => Ok(Self::Json),
-            (FileFormat::Text, _) if *text != only_line => Err(problem(
+        match format {
+            FileFormat::Jsonl => Ok(Self::Json),
+            FileFormat::Text if *text != only_line => Err(problem(
                 "text",
                 "separator, quoting, header and null_as are for columns, and there are none",
             )),
-            (FileFormat::Text, None) => Ok(Self::Raw),
-            (FileFormat::Text, Some(line)) => match Template::parse(line) {
-                Ok(line) if line.example().contains(['\n', '\r']) => Err(problem(
-                    "text.line",
-                    "it holds a line break; each line gets its own (in YAML, write |- and not |)",
-                )),
-                Ok(line) => Ok(Self::Templated(line)),
-                Err(mistake) => Err(problem("text.line", mistake.to_string())),
-            },
+            FileFormat::Text => Ok(Self::Raw),
             _ => Err(problem(
                 "columns",
                 "this format needs columns, such as [{name: event, from: $, type: json}]",

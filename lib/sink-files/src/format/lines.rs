@@ -1,6 +1,5 @@
 //! Formats that make one line of each event, apart from delimited text.
 
-use databus_rules::Template;
 use databus_sink::columns::{Columns, Record, Row, Value, excerpt, without_line_breaks};
 
 pub(super) fn write_json(record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
@@ -22,21 +21,6 @@ pub(super) fn write_raw(record: &Record, out: &mut Vec<u8>) -> Result<(), String
         .strip_suffix(b"\r\n")
         .or_else(|| value.strip_suffix(b"\n"));
     write_line(line.unwrap_or(value), out)
-}
-
-pub(super) fn write_templated(
-    template: &Template,
-    record: &Record,
-    line: &mut String,
-    out: &mut Vec<u8>,
-) -> Result<(), String> {
-    if template.reads_fields() {
-        record.json()?;
-    }
-    line.clear();
-    let rendered = template.render(&record.facts, line);
-    rendered.map_err(|reason| format!("cannot make the line: {reason}"))?;
-    write_line(line.as_bytes(), out)
 }
 
 /// A JSON object with a member for each column.

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, iter};
 
 use databus_model::Event;
+use databus_pipeline::Delivery;
 use databus_rules::{Facts, InvalidJson, Json, Scanner};
 
 /// How many characters of a value a message shows.
@@ -16,6 +17,17 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// Takes only its origin from `source`: a grant or a step may have masked the rest.
+    pub fn of(scanner: &'a mut Scanner, delivery: &Delivery<'a>, source: &Event<'a>) -> Self {
+        let event = Event {
+            key: delivery.key,
+            value: delivery.value,
+            headers: delivery.headers,
+            ..*source
+        };
+        Self::scan(scanner, event, delivery.id.0)
+    }
+
     /// `event` is as the steps left it, and `id` is its delivery's.
     pub fn scan(scanner: &'a mut Scanner, event: Event<'a>, id: u128) -> Self {
         let scanned = event.value.map(|value| scanner.scan(value)).transpose();

@@ -33,7 +33,7 @@ impl Store {
             let lanes: Vec<_> = record.replay.lanes.values().copied().collect();
             let ranges = record.replay.ranges.len();
             let unread = record.abandon(session, is_gone).await?;
-            is_change |= record.replay.ranges.len() < ranges;
+            is_change |= record.replay.ranges.len() < ranges || !unread.is_empty();
             missed.extend(unread.into_iter().map(|range| (range, lanes.clone())));
             replaying.extend(lanes);
         }

@@ -7,6 +7,7 @@ use databus_model::{Key, LaneId, OffsetRange, PartitionId, Replay};
 use super::{ReplayProgress, ReplayState};
 use crate::{
     Error, Result, checkpoints,
+    files::replace,
     resources::encode_key,
     session::{Session, from_json, from_millis, to_json},
 };
@@ -65,6 +66,11 @@ impl Record {
                 });
             }
         }
+        // The old files are the only copy of what is gone.
+        if self.replay.replaces && !cut.is_empty() {
+            self.end(session).await?;
+            return Ok(cut);
+        }
         self.replay
             .ranges
             .retain(|range| !is_gone(&range.partition));
@@ -75,11 +81,15 @@ impl Record {
     }
 
     pub async fn end(&self, session: &mut Session) -> Result<()> {
-        let reached = to_json(&self.positions(session).await?);
+        let reached = self.positions(session).await?;
         let sql = "UPDATE replays SET reached = $2 WHERE id = $1";
-        session
-            .execute(sql, &[self.replay.id.into(), reached.into()])
-            .await
+        let arguments = [self.replay.id.into(), to_json(&reached).into()];
+        session.execute(sql, &arguments).await?;
+        if self.replay.replaces {
+            let ends = self.replay.ranges.iter().map(|range| range.end);
+            replace::end(session, &self.replay, ends.eq(reached)).await?;
+        }
+        Ok(())
     }
 
     pub async fn progress(&self, session: &mut Session) -> Result<ReplayProgress> {
@@ -91,6 +101,7 @@ impl Record {
             .iter()
             .map(|range| range.end - range.start)
             .sum();
+        let is_removing = replay.replaces && replace::is_removing(session, replay).await?;
         Ok(ReplayProgress {
             id: replay.id,
             team: replay.team.clone(),
@@ -99,6 +110,7 @@ impl Record {
             reads: replay.reads,
             state: match self.reached {
                 None => ReplayState::Running,
+                Some(_) if done == total && is_removing => ReplayState::Running,
                 Some(_) if done == total => ReplayState::Done,
                 Some(_) => ReplayState::Cancelled,
             },

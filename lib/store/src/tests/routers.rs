@@ -168,6 +168,7 @@ impl Fixture {
             }],
             rate: None,
             author: "ada".to_owned(),
+            replaces: None,
         };
         let id = self.store.start_replay(new).await.unwrap()?;
         let running = self.store.changes_since(Revision(0)).await.unwrap().replays;

@@ -1,0 +1,55 @@
+//! The topics or paths that a team may write to on one destination.
+
+use databus_model::{Destination, Rule};
+use databus_rules::Wildcard;
+
+use crate::Problem;
+
+#[derive(Debug)]
+pub(super) struct Grant {
+    globs: Vec<Wildcard>,
+    /// For messages.
+    described: String,
+}
+
+impl Grant {
+    pub fn new(rule: &Rule, destination: &Destination) -> Result<Self, Problem> {
+        let (team, name) = (&rule.team, &destination.name);
+        let globs = destination.allowed(team);
+        if globs.is_empty() {
+            let message = format!(
+                "team {team} is not granted destination {name}; ask the operator to add it to the destination's teams"
+            );
+            return Err(Problem::new("destination", message));
+        }
+        Ok(Self {
+            described: format!(
+                "the grant of team {team} on {name}, which allows {}",
+                globs.join(", ")
+            ),
+            globs: globs.iter().map(|glob| Wildcard::glob(glob)).collect(),
+        })
+    }
+
+    pub fn allows(&self, text: &str) -> bool {
+        self.globs.iter().any(|glob| glob.matches(text))
+    }
+
+    /// `noun` is `topic` or `path`.
+    pub fn check(&self, noun: &str, text: &str) -> Result<(), String> {
+        match self.allows(text) {
+            true => Ok(()),
+            false => Err(format!("the {noun} {text:?} is outside {}", self.described)),
+        }
+    }
+
+    pub fn check_start(&self, noun: &str, start: &str) -> Result<(), String> {
+        if self.globs.iter().any(|glob| glob.may_start_with(start)) {
+            return Ok(());
+        }
+        let described = &self.described;
+        Err(format!(
+            "a {noun} that starts with {start:?} is outside {described}"
+        ))
+    }
+}
