@@ -7,6 +7,7 @@ mod dev;
 mod exactly_once;
 mod fault_run;
 mod fidelity;
+mod files;
 mod fleet;
 mod fuzz;
 mod outages;

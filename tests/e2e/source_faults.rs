@@ -53,20 +53,7 @@ fn a_lane_that_retention_overtakes_resumes_at_the_earliest_and_reports_the_gap()
 #[test]
 fn a_compacted_topic_is_routed_across_its_holes_without_a_gap() {
     let route = Route::new(1);
-    route.input.configure(&[
-        ("cleanup.policy", "compact"),
-        ("segment.ms", "1"),
-        ("min.cleanable.dirty.ratio", "0"),
-    ]);
-    let key = |n| if n == 0 || n == 7 { n } else { 100 };
-    route
-        .input
-        .send((0..=100).map(|n| numbered(n, 1).keyed(key(n).to_string())));
-    // The cleaner leaves the newest segment alone, so another must follow.
-    wait_until(|| {
-        route.input.send([Record::new("{}").keyed("filler")]);
-        route.input.contents()[2].offset == 100
-    });
+    route.input.compact_to_0_7_and_100();
 
     let databus = route.run_rules([route.rule().when("$.n")]);
 

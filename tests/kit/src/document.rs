@@ -29,6 +29,11 @@ impl Document {
         destination.with("teams", [TEAM])
     }
 
+    pub fn files(name: &str, settings: &Value) -> Self {
+        let destination = Self::new("Destination", name).with("files", settings);
+        destination.with("teams", [TEAM])
+    }
+
     pub fn rule(name: &str, source: &Topic) -> Self {
         let rule = Self::new("Rule", name).with("team", TEAM);
         rule.with("source", &source.name)

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Record, Sender, Topic, eventually};
+use crate::{Record, Sender, Topic, eventually, wait_until};
 
 /// `{"n":7,"from":3,"odd":true}`, for the partition `from`. Each key is used in all of them.
 pub fn numbered(n: u64, partitions: i32) -> Record {
@@ -35,6 +35,22 @@ impl Topic {
     pub fn send_numbered(&self, numbers: Range<u64>) {
         let partitions = self.partitions();
         self.send(numbers.map(|n| numbered(n, partitions)));
+    }
+
+    /// Leaves the numbered events with those offsets, and after them some without a number.
+    pub fn compact_to_0_7_and_100(&self) {
+        self.configure(&[
+            ("cleanup.policy", "compact"),
+            ("segment.ms", "1"),
+            ("min.cleanable.dirty.ratio", "0"),
+        ]);
+        let key = |n| if n == 0 || n == 7 { n } else { 100 };
+        self.send((0..=100).map(|n| numbered(n, 1).keyed(key(n).to_string())));
+        // The cleaner leaves the newest segment alone, so another must follow.
+        wait_until(|| {
+            self.send([Record::new("{}").keyed("filler")]);
+            self.contents()[2].offset == 100
+        });
     }
 }
 
