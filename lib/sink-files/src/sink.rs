@@ -134,6 +134,15 @@ impl Shared {
         self.storage.as_ref().map_err(|reason| anyhow!("{reason}"))
     }
 
+    /// Fit for `status`.
+    pub fn explain(&self, error: &anyhow::Error) -> String {
+        let text = format!("{error:#}");
+        match &self.storage {
+            Ok(storage) => storage.with_urls(&text),
+            Err(_) => text,
+        }
+    }
+
     pub fn is_closed(&self) -> bool {
         self.closed.load(Relaxed)
     }

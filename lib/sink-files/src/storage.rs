@@ -106,6 +106,27 @@ impl Storage {
         self.remove(&format!("{STAGING}/{name}")).await
     }
 
+    /// Names each place in an error by its URL, which the API hides from teams. Of S3's own
+    /// answer, which names the bucket, it keeps the code.
+    pub fn with_urls(&self, error: &str) -> String {
+        let (error, answer) = error.split_once('<').unwrap_or((error, ""));
+        let code = answer
+            .split_once("Code>")
+            .and_then(|it| it.1.split('<').next());
+        let root = match self.kind {
+            Kind::S3(_) => format!("{}/", self.root),
+            Kind::Disk { .. } | Kind::Hdfs => format!("/{}/", self.root),
+        };
+        let words =
+            error.split(' ').map(
+                |word| match word.trim_start_matches('"').strip_prefix(&root) {
+                    Some(path) => format!("{}/{path}", self.url),
+                    None => word.to_owned(),
+                },
+            );
+        Vec::from_iter(words).join(" ") + code.unwrap_or_default()
+    }
+
     fn staged(&self, name: &str) -> Result<Path> {
         self.path(&format!("{STAGING}/{name}"))
     }

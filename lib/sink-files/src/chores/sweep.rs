@@ -32,7 +32,7 @@ impl Sweeper {
     pub async fn sweep(&mut self, shared: &Shared) -> Result<()> {
         let abandoned = shared.abandoned.lock().clone();
         let listed = async { shared.storage()?.list_staged().await }.await;
-        *shared.trouble.lock() = listed.as_ref().err().map(|error| format!("{error:#}"));
+        *shared.trouble.lock() = listed.as_ref().err().map(|error| shared.explain(error));
         let (listed, storage) = (listed?, shared.storage()?);
         let mut epochs = HashMap::default();
         if !listed.is_empty() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use databus_model::OffsetRange;
-use databus_sink::backoff;
+use databus_sink::{Origin, backoff};
 use databus_store::{Advance, Error, FileCommit, Move};
 use serde::Serialize;
 use tokio::{task::spawn_blocking, time::sleep};
@@ -52,10 +52,11 @@ impl Task {
             end: offsets.end,
         });
         let covers = Vec::from_iter(covers);
-        if set.is_void() || !self.record(&commit, &covers, &markers).await? {
+        if self.is_void() || !self.record(&commit, &covers, &markers).await? {
             let mut state = self.lane.state.lock();
             state.discard();
             state.marks.clear();
+            state.committing.clear();
             return Ok(());
         }
         crash::after("committed");
@@ -66,7 +67,10 @@ impl Task {
             let mark = state.marks.entry(advance.partition);
             mark.and_modify(|mark| mark.next = advance.to);
         }
-        set.spans.into_values().for_each(|span| span.ack.done());
+        state
+            .committing
+            .drain()
+            .for_each(|(_, span)| span.ack.done());
         Ok(())
     }
 
@@ -77,7 +81,7 @@ impl Task {
         let files = Vec::from_iter(files);
         let staged = each(files, |(upload, file)| stage_file(storage, file, upload)).await?;
 
-        let origin = set.origins().next().expect("a file has events").clone();
+        let (advances, origin) = self.advances();
         let staged_name = || attempt.name(self.shared.store.id(), &origin);
         let mut commit = FileCommit {
             id: staged_name(),
@@ -87,7 +91,7 @@ impl Task {
             writer: self.lane.id,
             files: Vec::new(),
             manifests: Vec::new(),
-            advances: self.advances(set),
+            advances,
         };
         let mut manifests = BTreeMap::<String, Manifest>::new();
         for (file, listed) in staged {
@@ -109,15 +113,22 @@ impl Task {
         Ok(commit)
     }
 
-    fn advances(&self, set: &Set) -> Vec<Advance> {
+    /// Also gives one of their claims.
+    fn advances(&self) -> (Vec<Advance>, Origin) {
         let state = self.lane.state.lock();
-        let advances = set.spans.iter().map(|(partition, span)| Advance {
+        let advances = state.committing.iter().map(|(partition, span)| Advance {
             partition: partition.clone(),
             epoch: span.origin.epoch,
             from: state.marks.get(partition).map_or(0, |mark| mark.next),
             to: span.next,
         });
-        advances.collect()
+        let any = state.committing.values().next().expect("a file has events");
+        (advances.collect(), any.origin.clone())
+    }
+
+    fn is_void(&self) -> bool {
+        let state = self.lane.state.lock();
+        state.committing.values().any(|span| span.ack.is_void())
     }
 
     /// Asks until the store answers: staged files must stay while they may be committed.

@@ -19,7 +19,7 @@ pub const MAX_FILES: usize = 1000;
 #[derive(Default)]
 pub struct Set {
     pub files: Vec<File>,
-    pub spans: HashMap<PartitionId, Span>,
+    pub spans: Spans,
     /// The events' own offsets, which in a redrive are not where they were read.
     pub covers: HashMap<PartitionId, Range<i64>>,
     /// When its first file is old enough.
@@ -29,6 +29,8 @@ pub struct Set {
     /// The index of each file, by its target, folder and name.
     places: HashMap<Vec<u8>, usize>,
 }
+
+pub type Spans = HashMap<PartitionId, Span>;
 
 /// What a set holds of one partition. Its first ack answers for all: a failure rewinds to there.
 pub struct Span {

@@ -10,7 +10,7 @@ use super::{
     Refusal,
     convert::Converted,
     file::Part,
-    set::{MAX_FILES, Set},
+    set::{MAX_FILES, Set, Spans},
 };
 use crate::{budget::Share, sink::Shared, staging::Attempt};
 
@@ -21,6 +21,8 @@ pub struct State {
     pub open: Set,
     /// Takes no more events, and waits for the task.
     pub sealed: Set,
+    /// Those of the set that the task is committing.
+    pub committing: Spans,
     pub parts: Vec<Part>,
     /// As stored. Each holds only for the claim with its epoch.
     pub marks: HashMap<PartitionId, Mark>,
@@ -39,6 +41,7 @@ impl State {
         Self {
             open: Set::default(),
             sealed: Set::default(),
+            committing: Spans::default(),
             parts: Vec::new(),
             marks: HashMap::new(),
             wanted: Vec::new(),
@@ -88,10 +91,16 @@ impl State {
             shipment.ack.fail(offset(shipment.deliveries[0].event));
             return Ok(());
         }
-        let committed = converted
+        // An event also comes again when only its dead letter could not be written.
+        let spans = [&self.open.spans, &self.sealed.spans, &self.committing];
+        let span = spans
+            .iter()
+            .find_map(|it| it.get(&shipment.origin.partition));
+        let next = span.map_or(mark.next, |span| span.next);
+        let known = converted
             .rows
-            .partition_point(|row| offset(row.event) < mark.next);
-        let mut rows = &converted.rows[committed..];
+            .partition_point(|row| offset(row.event) < next);
+        let mut rows = &converted.rows[known..];
         while !rows.is_empty() {
             let taken = self
                 .open

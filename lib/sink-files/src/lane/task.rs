@@ -48,9 +48,8 @@ pub async fn run(shared: Arc<Shared>, lane: Arc<Lane>) {
     };
     while task.await_work().await {
         let work = task.take_work();
-        let origins = Vec::from_iter(work.sealed.origins().cloned());
         if let Err(error) = task.work(work).await {
-            task.fail(&origins, format!("{error:#}"));
+            task.fail(task.shared.explain(&error));
             sleep(backoff(task.failures)).await;
             task.failures += 1;
         }
@@ -96,6 +95,7 @@ impl Task {
             self.shared.abandoned.lock().append(&mut state.abandoned);
             self.shared.sweep.notify_one();
         }
+        state.committing = mem::take(&mut state.sealed.spans);
         Work {
             attempt: state.attempt,
             parts: mem::take(&mut state.parts),
@@ -195,13 +195,13 @@ impl Task {
     }
 
     /// The outcome may be unknown, so the marks are read again.
-    fn fail(&self, origins: &[Origin], trouble: String) {
+    fn fail(&self, trouble: String) {
         let mut state = self.lane.state.lock();
         state.discard();
         state.marks.clear();
-        origins
-            .iter()
-            .for_each(|origin| _ = state.want_mark(origin));
+        for span in mem::take(&mut state.committing).values() {
+            state.want_mark(&span.origin);
+        }
         state.trouble = Some(trouble);
     }
 
