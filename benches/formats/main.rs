@@ -1,6 +1,7 @@
 //! Each file format against its library in a bare loop, both from the same JSON events in memory.
-//! An argument keeps only the formats whose name holds it.
+//! An argument keeps only the formats whose name holds it. `backlog` measures memory instead.
 
+mod backlog;
 mod bare_loops;
 
 use std::{hint::black_box, time::Duration};
@@ -50,6 +51,9 @@ fn main() {
     let wanted = std::env::args().skip(1).find(|word| !word.starts_with('-'));
     let events: Vec<_> = workload::events(1).take(EVENTS).collect();
     let columns: Vec<Column> = serde_saphyr::from_str(COLUMNS).unwrap();
+    if wanted.as_deref() == Some("backlog") {
+        return backlog::run(&events, &columns);
+    }
     println!("{EVENTS} events; CPU time and bytes for each, best of {ROUNDS}");
     println!("format   codec   library      Databus ns  library ns  speed  Databus B  library B");
     for (format, codec, library, bare_loop) in CASES {

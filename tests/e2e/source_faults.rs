@@ -1,6 +1,6 @@
 //! Sources whose offsets have holes, vanish or start again.
 
-use databus_testkit::{Databus, Record, Route, Sender, eventually, numbered, unique, wait_until};
+use databus_testkit::{Databus, Route, Sender, eventually, unique};
 
 #[test]
 fn lag_reaches_zero_when_a_partition_ends_with_a_transaction_marker() {

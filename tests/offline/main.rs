@@ -1,6 +1,7 @@
 //! Routing without Kafka: `databus route`, and the pipeline that it shares with the router.
 
 mod compiling;
+mod paths;
 mod rig;
 mod route;
 mod running;

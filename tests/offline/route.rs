@@ -12,22 +12,22 @@ use tempfile::TempDir;
 
 use crate::PROBE;
 
-const RULE: &str = "kind: Rule\nteam: shop\nname: r\nsource: in\n";
+pub const RULE: &str = "kind: Rule\nteam: shop\nname: r\nsource: in\n";
 const TO: &str = "to: [{destination: out, topic: shop.all}]\n";
 const PLUGIN: &str = "---\nkind: Plugin\nteam: shop\nname: probe\nfile: probe.wasm\n";
 
 /// A folder with a file of documents, and the probe beside it.
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
 impl Folder {
-    fn new(documents: &str) -> Self {
+    pub fn new(documents: &str) -> Self {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("rules.yaml"), documents).unwrap();
         fs::write(folder.path().join("probe.wasm"), PROBE).unwrap();
         Self(folder)
     }
 
-    fn route(&self) -> Command {
+    pub fn route(&self) -> Command {
         let mut command = command(&["route", "-f"]);
         command.arg(self.0.path().join("rules.yaml"));
         command
@@ -44,12 +44,12 @@ fn printed(documents: &str, arguments: &[&str], events: &[u8]) -> String {
 }
 
 #[track_caller]
-fn routed(documents: &str, events: &[u8]) -> Vec<Value> {
+pub fn routed(documents: &str, events: &[u8]) -> Vec<Value> {
     let printed = printed(documents, &[], events);
     printed.lines().map(|line| line.parse().unwrap()).collect()
 }
 
-fn column(lines: &[Value], name: &str) -> Value {
+pub fn column(lines: &[Value], name: &str) -> Value {
     lines.iter().map(|line| line[name].clone()).collect()
 }
 

@@ -385,3 +385,22 @@ fn drop_delivered(parcels: &mut VecDeque<Parcel>) {
 fn first_undelivered(parcels: &VecDeque<Parcel>) -> Option<i64> {
     parcels.iter().find_map(Parcel::first_undelivered)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parcel_that_its_sink_keeps_never_holds_the_live_offset_back() {
+        let (mut ledger, lane) = (Ledger::resume(&Checkpoint::at(0)), LaneId(1));
+        let pass = ledger.begin_live(10);
+        let ack = ledger.admit(&pass, lane, 3, Route(0)).unwrap();
+        let _kept = ack.keep(3);
+        ack.done();
+        ledger.finish(pass);
+
+        let checkpoint = ledger.checkpoint();
+        assert_eq!((checkpoint.live, checkpoint.offset(lane)), (10, 3));
+        assert_eq!(ledger.given(lane), 10);
+    }
+}

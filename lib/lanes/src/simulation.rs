@@ -238,7 +238,13 @@ impl Router {
             if open && !over_budget && !ack.is_void() {
                 for topic in topics {
                     let pipe = self.pipes.entry((*route, topic)).or_default();
-                    pipe.push_back((*lane, offset, ack.split(offset)));
+                    // Some are kept, as by a sink that writes files.
+                    let split = if offset % 3 == 0 {
+                        Ack::keep
+                    } else {
+                        Ack::split
+                    };
+                    pipe.push_back((*lane, offset, split(ack, offset)));
                 }
                 return Some(sending);
             }

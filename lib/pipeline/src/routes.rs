@@ -22,7 +22,7 @@ pub struct Routes {
 }
 
 /// One rule's deliveries to one destination.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Lane {
     pub id: LaneId,
     pub team: Name,

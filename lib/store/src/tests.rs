@@ -20,6 +20,7 @@ macro_rules! on_both {
 
 mod bookkeeping;
 mod edits;
+mod files;
 mod opening;
 mod plugins;
 mod routers;

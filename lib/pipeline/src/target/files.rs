@@ -32,6 +32,12 @@ pub struct FileTarget {
     grant: Option<Grant>,
 }
 
+impl PartialEq for FileTarget {
+    fn eq(&self, other: &Self) -> bool {
+        self.written == other.written
+    }
+}
+
 impl FileTarget {
     pub(super) fn new(path: &str, setting: Setting) -> Result<Self, Problem> {
         let written = setting.written;
