@@ -1,7 +1,7 @@
 //! `databus route`: runs JSON Lines through the router's own pipeline, with no Kafka and no store.
 
-pub mod formats;
-mod lines;
+mod formats;
+pub mod lines;
 mod print;
 mod rules;
 
