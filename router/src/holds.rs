@@ -36,6 +36,8 @@ pub enum Cause {
     Destination(Closed),
     DeadLetters(Closed),
     OverQuota(Usage),
+    /// Trying again will not help.
+    Hopeless(&'static str),
     /// The source could not be read, or an earlier parcel is not settled yet.
     Unready {
         reason: String,
@@ -132,6 +134,7 @@ impl<'a> Gates<'a> {
             }
             Cause::Pipeline(TeamOverBudget) => self.of_quota(lane, Usage::PluginTime, recent),
             Cause::OverQuota(usage) => self.of_quota(lane, usage, recent),
+            Cause::Hopeless(reason) => Gate::shut(LaneState::Held, Some(reason.into())),
             Cause::Unready { reason, retry_at } if now < retry_at => {
                 Gate::shut(LaneState::CatchingUp, Some(reason))
             }

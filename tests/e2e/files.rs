@@ -109,7 +109,7 @@ fn files_roll_by_count_and_size_and_quiet_partitions_share_one() {
 
     archive.lake.expect_once("growth/counted", 0..200);
     assert_eq!(archive.lake.paths("growth/counted").len(), 2);
-    let sized = eventually(|| archive.lake.paths("growth/sized"), |it| it.len() == 2);
+    let sized = eventually(|| archive.lake.paths("growth/sized"), |it| it.len() == 3);
     for path in sized {
         assert!((2000..2040).contains(&archive.lake.read(&path).len()));
     }

@@ -191,9 +191,9 @@ impl<'a> Turn<'a> {
         };
         let start = match beyond {
             Ok(Beyond::Start(_)) if self.replaces_files() => {
-                return self.postpone(
-                    &"Kafka has deleted events that only the old files hold: cancel the replay",
-                );
+                let why =
+                    "Kafka has deleted events that only the old files hold: cancel the replay";
+                return self.hold(Cause::Hopeless(why));
             }
             Ok(Beyond::Start(start)) => start,
             Ok(Beyond::End(end)) => {
@@ -215,14 +215,17 @@ impl<'a> Turn<'a> {
 
     /// Leaves the lanes alone for a while, because the partition cannot be read.
     pub fn postpone(&self, why: &dyn Display) {
+        self.hold(Cause::Unready {
+            reason: format!("cannot read the source: {why}"),
+            retry_at: Instant::now() + RETRY,
+        });
+    }
+
+    fn hold(&self, cause: Cause) {
         let (plan, mut progress) = (self.source.plan.load(), self.partition.progress.lock());
         self.mark_served(&mut progress);
         for (lane, _) in progress.ledger.in_turn(self.id) {
-            let cause = Cause::Unready {
-                reason: format!("cannot read the source: {why}"),
-                retry_at: Instant::now() + RETRY,
-            };
-            self.source.holds.put(&plan, lane, cause);
+            self.source.holds.put(&plan, lane, cause.clone());
         }
     }
 

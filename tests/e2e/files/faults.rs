@@ -3,7 +3,7 @@
 use std::fs;
 
 use databus_testkit::{
-    Databus, Document, Lake, Proxy, Signal, Traffic, command, postgres_url, wait_until,
+    Databus, Document, KafkaProxy, Lake, Proxy, Signal, Traffic, command, postgres_url, wait_until,
 };
 use serde_json::json;
 
@@ -108,6 +108,30 @@ fn a_file_system_that_refuses_holds_only_its_own_lanes() {
     fs::remove_file(root.join("growth")).unwrap();
     archive.lake.expect_once("growth", 0..200);
     archive.await_tidy();
+}
+
+#[test]
+fn an_event_whose_dead_letter_had_to_wait_is_in_its_other_file_once() {
+    let archive = Archive::new(Lake::disk(), 1);
+    let letters = KafkaProxy::new(&archive.input.kafka);
+    letters.cut();
+    let refusing = json!([{"name": "n", "from": "$.odd", "type": "int64"}]);
+    let refusing = archive.rule("none", json!({"columns": refusing, "roll": {"age": "1h"}}));
+    let targets = [archive.rule("all", hourly()), refusing].map(|rule| rule.0["to"][0].clone());
+    let source = Document::source(&archive.input);
+    let mut databus = Databus::running([
+        source.with("dead_letters.kafka.brokers", &letters.address),
+        archive.lake.destination(),
+        Document::rule("all", &archive.input).with("to", targets),
+    ]);
+
+    archive.input.send_numbered(0..3);
+    databus.await_held("all", "dead letter");
+    letters.restore();
+    archive.input.dead_letters().read(3);
+    databus.terminate();
+
+    assert_eq!(archive.lake.numbers("growth"), [0, 1, 2]);
 }
 
 #[test]

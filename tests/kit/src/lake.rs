@@ -35,7 +35,11 @@ impl Lake {
             kind: Kind::Disk,
             server: None,
             directory,
-            http: blocking::Client::new(),
+            // A server that a test has frozen resets its idle connections.
+            http: blocking::Client::builder()
+                .pool_max_idle_per_host(0)
+                .build()
+                .unwrap(),
         }
     }
 
