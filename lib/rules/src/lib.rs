@@ -4,6 +4,7 @@
 //! matches, and [`Template`]s and [`Path`]s read its fields, all without parsing it again.
 
 mod condition;
+mod diagnose;
 mod filter;
 mod index;
 mod json;
@@ -20,6 +21,7 @@ mod wildcard;
 
 pub use self::{
     condition::Condition,
+    diagnose::{Check, Pitfall, Seen, Survey, Warning, explain, member_path},
     index::{Index, RuleSet, Scratch},
     json::{InvalidJson, Json, Scanner},
     mistake::Mistake,

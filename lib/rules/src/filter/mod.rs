@@ -4,15 +4,15 @@ mod advice;
 mod cursor;
 mod evaluate;
 mod lower;
+mod outline;
 mod parse;
 mod query;
 
 use std::sync::Arc;
 
-pub(crate) use self::{lower::lower, parse::parse, query::parse_path};
+pub(crate) use self::{lower::lower, outline::operands, parse::parse, query::parse_path};
 use crate::{
     json::{Comparison, Scalar},
-    path::Step,
     regex::Regex,
 };
 
@@ -67,17 +67,4 @@ enum Selector {
         step: i64,
     },
     Filter(Box<Expression>),
-}
-
-impl Query {
-    /// Its steps, if it can find at most one value.
-    fn singular(&self) -> Option<Vec<Step>> {
-        let step = |segment: &Segment| match &segment.selectors[..] {
-            _ if segment.descends => None,
-            [Selector::Name(name)] => Some(Step::Member(name.clone())),
-            [Selector::Index(position)] => Some(Step::Element(*position)),
-            _ => None,
-        };
-        self.segments.iter().map(step).collect()
-    }
 }

@@ -64,7 +64,7 @@ impl Cursor<'_> {
         Ok(join(parts))
     }
 
-    fn basic(&mut self) -> Result<Expression, Mistake> {
+    pub(super) fn basic(&mut self) -> Result<Expression, Mistake> {
         let negated = self.take_spaced("!");
         self.skip_blanks();
         let start = self.at;

@@ -1,0 +1,132 @@
+//! Counts what each rule does, for `top`. The cost follows parcels: an idle rule has no entry.
+
+use std::time::{Duration, Instant};
+
+use databus_model::{Activity, LaneId, RouterActivity};
+use databus_pipeline::{Output, Parcel, Routes};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::loader::Loaded;
+
+const SHORTEST_WINDOW: Duration = Duration::from_millis(1900);
+/// The window grows with the number of busy rules, so that storing their rates stays cheap.
+const WINDOW_PER_RULE: Duration = Duration::from_micros(200);
+
+/// One source's counts since they were last taken.
+#[derive(Default)]
+pub struct Counters(Mutex<Counts>);
+
+#[derive(Default)]
+struct Counts {
+    read: usize,
+    unmatched: usize,
+    lanes: HashMap<LaneId, Shipped>,
+}
+
+/// What came of a lane's parcels.
+#[derive(Default)]
+pub struct Shipped {
+    /// Matched events. For a rule without steps, each counts once for each of the lane's targets.
+    matched: usize,
+    delivered: usize,
+    dropped: usize,
+    rejected: usize,
+}
+
+/// Turns the counts into rates, a window at a time.
+pub struct Window {
+    start: Instant,
+    length: Duration,
+}
+
+impl Counters {
+    /// For the live reader's batches only, so that no event counts twice.
+    pub fn add_batch(&self, events: usize, output: &Output) {
+        let mut counts = self.0.lock();
+        counts.read += events;
+        counts.unmatched += output.unmatched;
+    }
+
+    pub fn add_parcels(&self, parcels: Vec<(LaneId, Shipped)>) {
+        let lanes = &mut self.0.lock().lanes;
+        for (lane, shipped) in parcels {
+            let sum = lanes.entry(lane).or_default();
+            sum.matched += shipped.matched;
+            sum.delivered += shipped.delivered;
+            sum.dropped += shipped.dropped;
+            sum.rejected += shipped.rejected;
+        }
+    }
+
+    fn take(&self, routes: &Routes, window: Duration) -> Activity {
+        let counts = std::mem::take(&mut *self.0.lock());
+        let rate = |count: usize| count as f32 / window.as_secs_f32();
+        let undecodable = counts.lanes.get(&LaneId::UNDECODABLE);
+        let mut activity = Activity {
+            read: rate(counts.read),
+            unmatched: rate(counts.unmatched),
+            undecodable: rate(undecodable.map_or(0, |shipped| shipped.rejected)),
+            ..Activity::default()
+        };
+        for (id, shipped) in counts.lanes {
+            let Some(lane) = routes.lane(id) else {
+                continue;
+            };
+            let rule = format!("{}/{}", lane.team, lane.rule);
+            let rates = activity.rules.entry(rule).or_default();
+            // Each of a rule's lanes sees the same matches and drops.
+            rates.matched = rates.matched.max(rate(shipped.matched / lane.copies));
+            rates.dropped = rates.dropped.max(rate(shipped.dropped));
+            rates.delivered += rate(shipped.delivered);
+            rates.rejected += rate(shipped.rejected);
+        }
+        activity
+    }
+}
+
+impl Shipped {
+    /// Of the parcel's `deliveries` and dead letters, `sent` and `buried` went out. The events of
+    /// the others will come again, and count then.
+    pub fn new(parcel: &Parcel, deliveries: usize, sent: usize, buried: usize) -> Self {
+        let of_grant = parcel.dead.iter().filter(|letter| letter.of_grant).count();
+        let rejected = buried.saturating_sub(of_grant);
+        let (made, done) = (deliveries + parcel.dead.len() - of_grant, sent + rejected);
+        let share = |count: u32| match done < made {
+            true => count as usize * done / made,
+            false => count as usize,
+        };
+        Self {
+            matched: match parcel.stepped {
+                0 => done,
+                stepped => share(stepped),
+            },
+            delivered: sent,
+            dropped: share(parcel.dropped),
+            rejected,
+        }
+    }
+}
+
+impl Window {
+    pub fn new() -> Self {
+        Self {
+            start: Instant::now(),
+            length: SHORTEST_WINDOW,
+        }
+    }
+
+    /// The rates of the window, once it is over.
+    pub fn close(&mut self, loaded: &Loaded) -> Option<RouterActivity> {
+        let passed = Some(self.start.elapsed()).filter(|passed| *passed >= self.length)?;
+        self.start += passed;
+        let sources = loaded.sources.iter().map(|source| {
+            let activity = (source.meters.activity).take(&source.plan.load().routes, passed);
+            (source.definition.name.clone(), activity)
+        });
+        let sources: RouterActivity = sources.collect();
+        let busy: usize = sources.values().map(|it| it.rules.len()).sum();
+        self.length = SHORTEST_WINDOW.max(WINDOW_PER_RULE * busy as u32);
+        Some(sources)
+    }
+}

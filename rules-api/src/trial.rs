@@ -1,0 +1,209 @@
+//! Tries rules on events, in the router's own pipeline, and delivers nothing.
+
+mod admission;
+mod draft;
+pub mod explain;
+mod given;
+mod lens;
+mod message;
+pub mod preview;
+mod reader;
+mod record;
+mod sample;
+pub mod schema;
+pub mod suite;
+pub mod tap;
+
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::http::StatusCode;
+use databus_model::{Event, Key, LaneId, Name, PluginLog};
+use databus_pipeline::{Cause, Delivery, Parcel, Routes, Secrets, Worker};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    explain::{Clause, Explanation, Question},
+    given::Meta,
+    message::{Effect, Message, Origin},
+    preview::{Example, Preview},
+    schema::Schema,
+    suite::{Case, Suite, SuiteReport, run_tests},
+    tap::Tap,
+
+};
+use self::record::Record;
+use crate::Problem;
+
+/// How long one request may run events through plugins. The event under way is finished.
+const RUN_TIME: Duration = Duration::from_secs(20);
+/// What is kept of one event's deliveries. The rest are only counted and compared.
+const KEPT_OUTPUTS: usize = 1000;
+const KEPT_BYTES: usize = 16 << 20;
+
+/// One rule, ready to run. Every call blocks.
+pub struct Trial {
+    routes: Arc<Routes>,
+    lanes: HashSet<LaneId>,
+    worker: Worker,
+    /// Those that its steps could write into an event.
+    secrets: Secrets,
+}
+
+/// What a rule made of an event, as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "EventOutcome")]
+pub enum Outcome {
+    /// To at least one target.
+    Delivered,
+    /// A dead letter of the rule.
+    Rejected,
+    /// On purpose, by a step.
+    Dropped,
+    #[default]
+    Unmatched,
+    /// Not JSON, so the rule never got it.
+    Undecodable,
+}
+
+#[derive(Default)]
+struct Fate {
+    outcome: Outcome,
+    outputs: Vec<Sent>,
+    deliveries: usize,
+    bytes: usize,
+    /// Of all deliveries.
+    digest: DefaultHasher,
+    /// Of its dead letters.
+    reasons: Vec<String>,
+    /// Counted from zero.
+    dropped_by: Option<usize>,
+    logs: Vec<PluginLog>,
+}
+
+struct Sent {
+    destination: Name,
+    topic: String,
+    record: Record,
+}
+
+impl Trial {
+    /// `routes` may hold other rules too.
+    pub fn new(routes: Arc<Routes>, rule: &Key) -> Self {
+        let own = routes.lanes();
+        let own = own.filter(|lane| Some(&lane.team) == rule.team.as_ref() && lane.rule == rule.name);
+        Self {
+            lanes: own.map(|lane| lane.id).collect(),
+            routes,
+            worker: Worker::offline(),
+            secrets: Secrets::default(),
+        }
+    }
+
+    fn run(&mut self, record: &Record) -> Result<Fate, Problem> {
+        let events = [record.event()];
+        let wants = |lane, _| lane == LaneId::UNDECODABLE || self.lanes.contains(&lane);
+        let output = self.worker.run(&self.routes, &events, wants, Duration::MAX);
+        let mut fate = Fate {
+            logs: self.worker.take_logs(),
+            ..Fate::default()
+        };
+        let mut parcels: Vec<_> = output.parcels().iter().collect();
+        // Two versions of a rule may number their lanes differently.
+        let destination = |parcel: &Parcel| Some(&self.routes.lane(parcel.lane)?.destination);
+        parcels.sort_by_key(|parcel| destination(parcel));
+        let mut flaw = None;
+        for parcel in parcels {
+            let Some(destination) = destination(parcel) else {
+                flaw = parcel.dead.first().map(|letter| letter.reason.clone());
+                continue;
+            };
+            fate.add_failures(parcel)?;
+            for delivery in output.deliveries(parcel, &events) {
+                fate.add_delivery(destination, &delivery, &events[0]);
+            }
+        }
+        fate.outcome = match flaw {
+            _ if fate.deliveries > 0 => Outcome::Delivered,
+            _ if !fate.reasons.is_empty() => Outcome::Rejected,
+            _ if fate.dropped_by.is_some() => Outcome::Dropped,
+            Some(flaw) => {
+                fate.reasons.push(flaw);
+                Outcome::Undecodable
+            }
+            None => Outcome::Unmatched,
+        };
+        Ok(fate)
+    }
+}
+
+impl Outcome {
+    fn is_match(self) -> bool {
+        !matches!(self, Self::Unmatched | Self::Undecodable)
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Delivered => "delivered",
+            Self::Rejected => "rejected",
+            Self::Dropped => "dropped",
+            Self::Unmatched => "unmatched",
+            Self::Undecodable => "undecodable",
+        }
+    }
+}
+
+impl Fate {
+    fn add_failures(&mut self, parcel: &Parcel) -> Result<(), Problem> {
+        if let Some(Cause::PluginFailing { reason, .. }) =
+            parcel.stop.as_ref().map(|stop| &stop.cause)
+        {
+            let detail = format!("cannot start {reason}");
+            return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+        }
+        for letter in parcel.dead.iter().filter(|letter| !letter.of_grant) {
+            if !self.reasons.contains(&letter.reason) {
+                self.reasons.push(letter.reason.clone());
+            }
+        }
+        self.dropped_by = self.dropped_by.or(parcel.dropped_by);
+        Ok(())
+    }
+
+    fn add_delivery(&mut self, destination: &Name, delivery: &Delivery, source: &Event) {
+        let Delivery {
+            topic,
+            key,
+            value,
+            headers,
+            ..
+        } = *delivery;
+        (destination, topic, key, value, headers.packed()).hash(&mut self.digest);
+        if self.deliveries < KEPT_OUTPUTS && self.bytes < KEPT_BYTES {
+            let event = Event {
+                key,
+                value,
+                headers,
+                ..*source
+            };
+            self.outputs.push(Sent {
+                destination: destination.clone(),
+                topic: topic.to_owned(),
+                record: Record::of(&event),
+            });
+        }
+        self.deliveries += 1;
+        self.bytes += delivery.size();
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        let essence = |fate: &Self| (fate.outcome, fate.digest.finish(), fate.reasons.len());
+        essence(self) == essence(other)
+    }
+}
