@@ -12,6 +12,7 @@ pub mod output;
 mod replay;
 mod status;
 mod token;
+mod trial;
 
 pub use api::{Api, Server};
 pub use documents::{Document, read_documents};
@@ -24,6 +25,8 @@ pub enum Command {
     Apply(Call<edit::Apply>),
     /// Show what apply would change. Exits with 0 for nothing, 1 for something, 2 for an error
     Diff(Call<documents::Files>),
+    #[command(flatten)]
+    Trial(trial::Command),
     /// Show resources
     Get(Call<get::Get>),
     /// Delete resources, all or none
@@ -68,6 +71,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Apply(call) => call.run(edit::apply),
         Command::Diff(call) => call.run(diff::diff),
+        Command::Trial(command) => trial::run(command),
         Command::Get(call) => call.run(get::get),
         Command::Delete(call) => call.run(edit::delete),
         Command::History(call) => call.run(history::history),

@@ -3,7 +3,7 @@
 mod formats;
 pub mod lines;
 mod print;
-mod rules;
+pub mod rules;
 
 use std::{
     collections::BTreeMap,

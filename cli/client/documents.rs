@@ -10,7 +10,7 @@ use std::{
 
 use databus_api::Mistake;
 use databus_model::{
-    Digest, MAX_DOCUMENT_BYTES, Name, Position, Resource, locate, parse_documents,
+    Digest, MAX_DOCUMENT_BYTES, Name, Position, Resource, locate, parse_documents, parse_each,
 };
 use reqwest::RequestBuilder;
 use serde::de::DeserializeOwned;
@@ -81,12 +81,25 @@ impl Files {
     ) -> anyhow::Result<T> {
         let resources: Vec<_> = documents.iter().map(|each| &each.resource).collect();
         let request = request.query(&[("prune", self.prune)]).json(&resources);
-        let place = |mistake: &Mistake| {
-            let is_meant = |each: &&Document| each.resource.key() == mistake.resource;
-            let document = documents.iter().find(is_meant)?;
-            Some(document.invalid(&mistake.field, &mistake.message))
-        };
-        api.send_documents(request, place).await
+        api.send_documents(request, place(documents)).await
+    }
+}
+
+/// Finds where a mistake that the API names is among the documents.
+pub fn place(documents: &[Document]) -> impl Fn(&Mistake) -> Option<Invalid> {
+    move |mistake| {
+        let is_meant = |each: &&Document| each.resource.key() == mistake.resource;
+        let document = documents.iter().find(is_meant)?;
+        Some(document.invalid(&mistake.field, &mistake.message))
+    }
+}
+
+/// Reads a file of documents that are not resources.
+pub fn read_each<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, Invalid> {
+    let file = Text::read(path)?;
+    match parse_each(&file.content) {
+        Ok(none) if none.is_empty() => Err(Invalid(format!("no documents in {}", file.name))),
+        parsed => parsed.map_err(|error| file.invalid(error.at, &error.message)),
     }
 }
 
@@ -129,6 +142,13 @@ impl Document {
 }
 
 impl Text {
+    fn read(path: &Path) -> Result<Self, Invalid> {
+        Ok(Self {
+            name: name(path),
+            content: read_text(path).map_err(|error| unreadable(path, error))?,
+        })
+    }
+
     fn invalid(&self, at: Position, message: &str) -> Invalid {
         let Position { line, column } = at;
         let heading = format!("{}:{line}:{column}: {message}", self.name);
@@ -149,17 +169,13 @@ impl Text {
 }
 
 fn read_path(path: &Path, documents: &mut Vec<Document>) -> Result<(), Invalid> {
-    let unreadable = |error| Invalid(format!("cannot read {}: {error}", name(path)));
     if path.is_dir() {
-        let entries = entries(path).map_err(unreadable)?;
+        let entries = entries(path).map_err(|error| unreadable(path, error))?;
         return entries
             .iter()
             .try_for_each(|path| read_path(path, documents));
     }
-    let file = Arc::new(Text {
-        name: name(path),
-        content: read_text(path).map_err(unreadable)?,
-    });
+    let file = Arc::new(Text::read(path)?);
     let parsed = parse_documents(&file.content);
     let parsed = parsed.map_err(|error| file.invalid(error.at, &error.message))?;
     for (index, mut document) in parsed.into_iter().enumerate() {
@@ -178,7 +194,7 @@ fn read_path(path: &Path, documents: &mut Vec<Document>) -> Result<(), Invalid> 
     Ok(())
 }
 
-/// A folder's document files and subfolders in order, without hidden ones.
+/// A folder's document files and subfolders in order, without hidden ones and rules' tests.
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -186,7 +202,7 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
         let name = entry.file_name().to_string_lossy().to_lowercase();
         let holds_documents = [".yaml", ".yml", ".json"]
             .iter()
-            .any(|end| name.ends_with(end));
+            .any(|end| name.strip_suffix(end).is_some_and(|stem| !stem.ends_with(".test")));
         if !name.starts_with('.') && (holds_documents || entry.file_type()?.is_dir()) {
             paths.push(entry.path());
         }
@@ -195,7 +211,11 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
+fn unreadable(path: &Path, error: io::Error) -> Invalid {
+    Invalid(format!("cannot read {}: {error}", name(path)))
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
     let input: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(io::stdin()),
         _ => Box::new(File::open(path)?),

@@ -33,7 +33,8 @@ impl Output {
         let printed = match self.format {
             Format::Text => text(),
             Format::Json => serde_json::to_string_pretty(result)?,
-            Format::Yaml => serde_saphyr::to_string(result)?,
+            // By way of JSON, which a result may hold as raw text.
+            Format::Yaml => serde_saphyr::to_string(&serde_json::to_value(result)?)?,
         };
         Ok(writeln!(io::stdout(), "{}", printed.trim_end())?)
     }

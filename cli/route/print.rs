@@ -24,7 +24,7 @@ pub struct Printer<'a, W> {
 
 enum Outcome<'a> {
     Delivered(&'a Lane, Delivery<'a>),
-    /// Without a lane, the event could not be decoded.
+    /// Without a lane, the event could not be decoded, or a grant's steps refused it.
     Dead(Option<&'a Lane>, &'a DeadLetter),
 }
 
@@ -50,7 +50,10 @@ impl<'a, W: Write> Printer<'a, W> {
                 deliveries.filter_map(|one| Some((one.event, Outcome::Delivered(lane?, one)))),
             );
             let letters = parcel.dead.iter().filter(|letter| buried.insert(letter.id));
-            outcomes.extend(letters.map(|letter| (letter.event, Outcome::Dead(lane, letter))));
+            outcomes.extend(letters.map(|letter| {
+                let lane = lane.filter(|_| !letter.of_grant);
+                (letter.event, Outcome::Dead(lane, letter))
+            }));
         }
         outcomes.sort_by_key(|&(event, _)| event);
 

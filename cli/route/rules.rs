@@ -3,14 +3,15 @@
 use std::{
     collections::HashMap,
     fs,
-    sync::{Arc, mpsc},
+    sync::Arc,
+    time::Duration,
 };
 
 use anyhow::bail;
 use databus_model::{
-    Bindings, Changes, Digest, LaneId, Name, Pin, PluginRef, Resource, Revision, Rule, Stored,
+    Bindings, Digest, LaneId, Name, Pin, PluginRef, Resource, Rule, Source, SourceGrant, Stored,
 };
-use databus_pipeline::{Compiler, PluginCode, Routes, Stopped, check_rule};
+use databus_pipeline::{PluginCode, Routes, Stopped, check_rule, compile_once};
 use databus_plugin_host::{Code, Host, Refusal};
 
 use crate::{client::Document, exit::Invalid};
@@ -33,8 +34,8 @@ struct Plugins {
 pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Result<Loaded> {
     let host = crate::plugin::host()?;
     let (mut sources, mut destinations) = (HashMap::new(), HashMap::new());
-    let (mut rules, mut plugins, mut changes) =
-        (Vec::new(), Plugins::default(), Changes::default());
+    let (mut rules, mut plugins, mut put) =
+        (Vec::new(), Plugins::default(), Vec::new());
     for document in documents {
         match &document.resource {
             Resource::Source(source) => drop(sources.insert(&source.name, source)),
@@ -43,13 +44,9 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
                     .kind()
                     .map_err(|why| document.invalid("name", why))?;
                 destinations.insert(&destination.name, destination);
-                changes
-                    .put
-                    .push(stored(document.resource.clone(), Bindings::default()));
+                put.push(Stored::offline(document.resource.clone(), Bindings::default()));
             }
-            Resource::Value(_) => changes
-                .put
-                .push(stored(document.resource.clone(), Bindings::default())),
+            Resource::Value(_) => put.push(Stored::offline(document.resource.clone(), Bindings::default())),
             Resource::Plugin(plugin) => plugins.read(&host, document, plugin)?,
             Resource::Rule(rule) if only_source.is_none_or(|only| *only == rule.source) => {
                 rules.push((document, rule));
@@ -86,7 +83,7 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
                 });
         }
         let source = source.clone();
-        changes.put.push(stored(
+        put.push(Stored::offline(
             Resource::Rule(Rule {
                 source,
                 ..rule.clone()
@@ -95,44 +92,46 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
         ));
     }
 
-    let topics = sources.get(source).map_or(&[][..], |source| &source.topics);
-    let topic = topics.iter().find(|topic| !topic.starts_with('^'));
+    put.extend(joint_source(source, &rules, &sources)?);
+
+    let routes = compile_once(host, Arc::new(plugins), put, source, Duration::MAX);
+    if let Some((LaneId(lane), Stopped::Broken(problem))) = routes.stopped().min_by_key(|it| it.0) {
+        let (field, message) = problem.split_once(": ").unwrap_or(("", problem));
+        bail!(owners[lane as usize - 1].invalid(field, message));
+    }
+    let topic = sources.get(source).map_or(&**source, |it| it.likely_topic());
     Ok(Loaded {
-        routes: compile(host, plugins, &changes, source, &owners)?,
-        topic: topic.cloned().unwrap_or_else(|| source.to_string()),
+        routes,
+        topic: topic.to_owned(),
     })
 }
 
-fn compile(
-    host: Host,
-    plugins: Plugins,
-    changes: &Changes,
-    source: &Name,
-    owners: &[&Document],
-) -> anyhow::Result<Arc<Routes>> {
-    let (wake, woken) = mpsc::sync_channel(1);
-    let mut compiler = Compiler::new(host, Arc::new(plugins), move || _ = wake.try_send(()));
-    compiler.apply(changes);
-    loop {
-        let routes = compiler.snapshot().routes(source);
-        match routes.stopped().min_by_key(|&(lane, _)| lane) {
-            None => break Ok(routes.clone()),
-            Some((LaneId(lane), Stopped::Broken(problem))) => {
-                let (field, message) = problem.split_once(": ").unwrap_or(("", problem));
-                bail!(owners[lane as usize - 1].invalid(field, message));
-            }
-            Some(_) => woken.recv()?,
+/// The one source that all rules are moved to, with the grant that each team has on its own.
+/// None is needed unless the documents narrow a grant.
+fn joint_source(
+    name: &Name,
+    rules: &[(&Document, &Rule)],
+    sources: &HashMap<&Name, &Source>,
+) -> Result<Option<Stored>, Invalid> {
+    let (mut grants, mut narrowed) = (HashMap::new(), None);
+    for (document, Rule { team, source, .. }) in rules {
+        let source = sources.get(source);
+        let grant = source.and_then(|it| it.grant(team)).filter(|it| !it.is_whole());
+        narrowed = narrowed.or(source.filter(|_| grant.is_some()));
+        if grants.insert(team, grant).is_some_and(|other| other != grant) {
+            let message = format!("team {team} has another grant on each source: pass --source");
+            return Err(document.invalid("source", &message));
         }
     }
-}
-
-fn stored(resource: Resource, bindings: Bindings) -> Stored {
-    Stored {
-        id: 0,
-        revision: Revision::default(),
-        resource,
-        bindings,
-    }
+    let grants = grants.into_iter().map(|(team, grant)| {
+        grant.cloned().unwrap_or(SourceGrant::Team(team.clone()))
+    });
+    let joint = narrowed.map(|&model| Source {
+        name: name.clone(),
+        teams: grants.collect(),
+        ..model.clone()
+    });
+    Ok(joint.map(|it| Stored::offline(Resource::Source(it), Bindings::default())))
 }
 
 impl Plugins {

@@ -23,6 +23,8 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod top;
+pub mod trial;
 mod wait;
 
 use std::{io, sync::Arc};
@@ -46,6 +48,7 @@ pub use replays::{Bound, ReplayRequest, ReplayStart, ReplayStatus};
 pub use routes::path_of;
 pub use status::{GapStatus, LaneStatus, RouterStatus, SourceStatus, State, Status};
 pub use tokens::{NewToken, TokenRequest};
+pub use top::Top;
 
 /// What only a sink can tell about a resource, given the rule that it is an edit of.
 pub type SinkCheck = fn(&Resource, Option<&Rule>) -> Result<(), databus_pipeline::Problem>;

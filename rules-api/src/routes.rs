@@ -6,7 +6,8 @@ use crate::{
     access::Access::{self, Editor, Filtered, Operator, Public, Viewer},
     auth, dead_letters, diff, edits, health, history, openapi, plugins, replays, resources,
     route::{Route, Routes},
-    status, tokens,
+    status, tokens, top,
+    trial::{explain, preview, schema, suite, tap},
 };
 
 const API: &str = "/api/v1";
@@ -44,6 +45,7 @@ fn across_teams() -> Routes {
         .add("POST /apply", Filtered, edits::apply, "Store documents, all or none")
         .add("POST /delete", Filtered, edits::delete_many, "Delete resources, all or none")
         .add("GET /status", Filtered, status::get, "How rules, sources and routers are doing")
+        .add("GET /top", Filtered, top::get, "Live rates of rules and sources")
         .add("GET /replays", Filtered, replays::running, "List the replays that are running")
 }
 
@@ -51,6 +53,7 @@ fn across_teams() -> Routes {
 fn of_a_team() -> Routes {
     under_one(Kind::Team)
         .add("GET /status", Viewer, status::get, "How a team's rules are doing")
+        .add("GET /top", Viewer, top::get, "Live rates of a team's rules")
         .add("GET /audit", Viewer, history::audit, "List who did what in a team, newest first")
         .add("POST /tokens", Operator, tokens::create, "Make a token")
         .add("GET /tokens", Editor, tokens::list, "List a team's tokens")
@@ -61,6 +64,8 @@ fn of_a_team() -> Routes {
 #[rustfmt::skip]
 fn of_a_source() -> Routes {
     under_one(Kind::Source)
+        .add("GET /schema", Filtered, schema::get, "The fields of a source's latest events")
+        .add("GET /tap", Filtered, tap::source, "A live sample of a source")
         .add("GET /dead-letters", Operator, dead_letters::list, "List undecodable events")
         .add("GET /dead-letters/{id}", Operator, dead_letters::get, "Show an undecodable event")
 }
@@ -78,6 +83,10 @@ fn of_a_plugin() -> Routes {
 fn of_a_rule() -> Routes {
     under_one(Kind::Rule)
         .add("GET /status", Viewer, status::get, "How a rule is doing")
+        .add("POST /preview", Viewer, preview::run, "Try a rule, or a draft, on the latest events")
+        .add("POST /explain", Viewer, explain::run, "Decide each clause of a rule on one event")
+        .add("POST /test", Viewer, suite::run, "Run a rule's unit tests")
+        .add("GET /tap", Viewer, tap::rule, "A live sample of a rule's output")
         .add("POST /pause", Editor, edits::set_paused::<true>, "Pause a rule")
         .add("POST /resume", Editor, edits::set_paused::<false>, "Resume a rule")
         .add("GET /replays", Viewer, replays::list, "List a rule's replays")

@@ -2,17 +2,17 @@
 
 mod admission;
 mod draft;
-pub mod explain;
+pub(crate) mod explain;
 mod given;
 mod lens;
 mod message;
-pub mod preview;
+pub(crate) mod preview;
 mod reader;
 mod record;
 mod sample;
-pub mod schema;
-pub mod suite;
-pub mod tap;
+pub(crate) mod schema;
+pub(crate) mod suite;
+pub(crate) mod tap;
 
 use std::{
     collections::HashSet,

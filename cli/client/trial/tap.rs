@@ -5,8 +5,8 @@ use std::{
     time::Duration,
 };
 
-use databus_api::{parse_duration, trial::Tap};
-use databus_model::{Key, Kind, Name};
+use databus_api::trial::Tap;
+use databus_model::{Key, Kind, Name, parse_duration};
 use reqwest::Method;
 use tokio::time::{Instant, sleep_until};
 

@@ -5,7 +5,7 @@ mod tree;
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{Key, Kind, Resource};
 use tree::{Content, Node};
@@ -45,6 +45,16 @@ pub fn parse_documents(text: &str) -> Result<Vec<Document>, DocumentError> {
             return Err(node.at.error(message));
         }
         documents.push(Document { resource, line });
+        Ok(())
+    })?;
+    Ok(documents)
+}
+
+/// Reads documents that are not resources, in the same way.
+pub fn parse_each<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, DocumentError> {
+    let mut documents = Vec::new();
+    tree::for_each_document(text, |node| {
+        documents.push(T::deserialize(node).map_err(|mistake| mistake.or_at(node.at))?);
         Ok(())
     })?;
     Ok(documents)

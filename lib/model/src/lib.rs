@@ -1,5 +1,6 @@
 //! The vocabulary of Databus: resources as people write them, as they are stored, and the event.
 
+mod activity;
 mod columns;
 mod destination;
 mod document;
@@ -22,6 +23,7 @@ mod target;
 mod team;
 mod view;
 
+pub use activity::*;
 pub use columns::*;
 pub use databus_lanes::LaneId;
 pub use destination::*;

@@ -76,7 +76,7 @@ impl Step {
 }
 
 /// Keeps `when: null` apart from no `when`: the first is a mistake, the second matches everything.
-pub(crate) fn present<'de, D: Deserializer<'de>>(
+pub fn present<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)

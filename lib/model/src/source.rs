@@ -95,6 +95,12 @@ impl Source {
         self.teams.iter().find(|grant| grant.team() == team)
     }
 
+    /// For events that come from no topic: its first that is not a pattern, or else its name.
+    pub fn likely_topic(&self) -> &str {
+        let named = self.topics.iter().find(|topic| !topic.starts_with('^'));
+        named.map_or(&self.name, String::as_str)
+    }
+
     pub fn connection(&self) -> Connection {
         Connection {
             brokers: self.kafka.brokers.clone(),

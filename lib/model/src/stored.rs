@@ -55,6 +55,16 @@ impl Revision {
 }
 
 impl Stored {
+    /// For a resource that is compiled without having been stored.
+    pub fn offline(resource: Resource, bindings: Bindings) -> Self {
+        Self {
+            id: 0,
+            revision: Revision::default(),
+            resource,
+            bindings,
+        }
+    }
+
     pub fn rule(&self) -> Option<&Rule> {
         match &self.resource {
             Resource::Rule(rule) => Some(rule),

@@ -115,7 +115,8 @@ CREATE INDEX running_replays ON replays (id) WHERE reached IS NULL;
 CREATE TABLE routers (
     name TEXT PRIMARY KEY,
     at BIGINT NOT NULL,
-    report TEXT NOT NULL
+    report TEXT NOT NULL,
+    activity TEXT NOT NULL DEFAULT '{}'
 );
 
 -- Gaps and plugins' logs. Each journal keeps only its latest entries.

@@ -1,5 +1,6 @@
 //! Resources, revisions, checkpoints and reports, in SQLite or PostgreSQL.
 
+mod activity;
 mod audit;
 mod checkpoints;
 mod commit;

@@ -11,14 +11,14 @@ use crate::{
 };
 
 /// A router that has not reported for this long, by the database's clock, counts as gone.
-const REPORT_PATIENCE: Duration = Duration::from_secs(5);
+pub const REPORT_PATIENCE: Duration = Duration::from_secs(5);
 const FORGET_ROUTER: Duration = Duration::from_secs(3600);
 const JOURNAL_ENTRIES: i64 = 1000;
 const GAPS: &str = "gaps";
 
 impl Store {
     pub async fn report(&self, report: &RouterReport) -> Result<()> {
-        let sql = "INSERT INTO routers VALUES ($1, {now}, $2)
+        let sql = "INSERT INTO routers (name, at, report) VALUES ($1, {now}, $2)
                    ON CONFLICT (name) DO UPDATE SET at = excluded.at, report = excluded.report";
         let arguments = [report.router.as_str().into(), to_json(report).into()];
         self.database.writer().await?.execute(sql, &arguments).await

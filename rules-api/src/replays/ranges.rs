@@ -12,13 +12,7 @@ pub fn of_source(
     request: &ReplayRequest,
 ) -> Result<(Vec<OffsetRange>, Option<String>), Problem> {
     let cluster = Cluster::connect(&source.connection())?;
-    let selection = cluster.select(&source.topics, &source.dead_letter_topic())?;
-    if let Some((topic, reason)) = selection.unreadable.first() {
-        return Err(Problem::invalid(format!(
-            "cannot read topic {topic}: {reason}"
-        )));
-    }
-    let mut partitions = selection.partitions();
+    let mut partitions = partitions(&cluster, source)?;
     partitions.retain(|partition| {
         request
             .partition
@@ -80,7 +74,18 @@ pub fn of_dead_letters(source: &Source) -> Result<Vec<OffsetRange>, Problem> {
     }
 }
 
-fn held(cluster: &Cluster, partitions: &[PartitionId]) -> Result<Vec<OffsetRange>, Problem> {
+pub fn partitions(cluster: &Cluster, source: &Source) -> Result<Vec<PartitionId>, Problem> {
+    let selection = cluster.select(&source.topics, &source.dead_letter_topic())?;
+    if let Some((topic, reason)) = selection.unreadable.first() {
+        return Err(Problem::invalid(format!(
+            "cannot read topic {topic}: {reason}"
+        )));
+    }
+    Ok(selection.partitions())
+}
+
+/// The offsets that each partition holds now.
+pub fn held(cluster: &Cluster, partitions: &[PartitionId]) -> Result<Vec<OffsetRange>, Problem> {
     let starts = cluster.offsets(partitions, Place::Earliest)?;
     let ends = cluster.offsets(partitions, Place::Latest)?;
     let ranges = partitions.iter().cloned().zip(starts.into_iter().zip(ends));

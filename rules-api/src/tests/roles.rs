@@ -39,7 +39,7 @@ fn needed(route: &Route) -> Sender {
         "healthz" | "readyz" | "openapi.json" | "docs" | "schema.json" => Sender::Anyone,
         "metrics" => Sender::Operator,
         // These send a body, and change nothing.
-        "diff" | "preview" | "explain" => Sender::Viewer,
+        "diff" | "preview" | "explain" | "test" => Sender::Viewer,
         "apply" | "delete" => Sender::Editor,
         "tokens" if reads => Sender::Editor,
         "tokens" => Sender::Operator,
@@ -215,6 +215,8 @@ fn body_of(route: &Route) -> Value {
     match (route.path.rsplit('/').next().unwrap(), route.kind) {
         ("apply" | "diff", _) => json!([changed]),
         ("delete", _) => json!([{"kind": "Rule", "team": "alpha", "name": "x"}]),
+        ("explain", _) => json!({"event": {"a": 1}}),
+        ("test", _) => json!({"tests": [{"event": {"a": 1}, "expect": "delivered"}]}),
         ("tokens", _) => json!({"role": "editor"}),
         ("replays", _) => json!({"from": "earliest"}),
         ("{name}", Some(Kind::Rule)) | ("preview", _) => changed,

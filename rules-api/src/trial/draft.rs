@@ -44,6 +44,7 @@ impl Draft {
         let known: HashSet<_> = known.map(|named| named.name.clone()).collect();
         let edit = Edit {
             put: documents,
+            by_a_team: true,
             ..Edit::default()
         };
         let plan = store.plan(edit).await?;

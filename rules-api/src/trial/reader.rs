@@ -6,8 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::http::StatusCode;
-use databus_kafka::{Cluster, Fetched, Fetcher, Pace};
+use databus_kafka::{Cluster, Code, Error, Fetched, Fetcher, Pace};
 use databus_model::{OffsetRange, PartitionId, Source};
 
 use super::Record;
@@ -62,8 +61,8 @@ impl Reader {
         self.fetcher.stop_all();
         read?;
         if reading.records.is_empty() && !reading.unfinished.is_empty() {
-            let detail = format!("Kafka sent no event within {READ_TIME:?}");
-            return Err(Problem::new(StatusCode::BAD_GATEWAY, detail));
+            let detail = format!("no event came within {READ_TIME:?}");
+            return Err(Error::new(Code::OperationTimedOut, detail).into());
         }
         let age = |record: &Record| Reverse((record.timestamp, record.offset));
         reading.records.sort_by_key(age);
