@@ -200,9 +200,10 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().to_lowercase();
-        let holds_documents = [".yaml", ".yml", ".json"]
-            .iter()
-            .any(|end| name.strip_suffix(end).is_some_and(|stem| !stem.ends_with(".test")));
+        let holds_documents = [".yaml", ".yml", ".json"].iter().any(|end| {
+            name.strip_suffix(end)
+                .is_some_and(|stem| !stem.ends_with(".test"))
+        });
         if !name.starts_with('.') && (holds_documents || entry.file_type()?.is_dir()) {
             paths.push(entry.path());
         }

@@ -91,9 +91,8 @@ fn is_part_of(rule: &Rule, Key { kind, team, name }: &Key) -> bool {
     let is_used = match kind {
         Kind::Rule => *name == rule.name,
         Kind::Value => steps.any(|step| step.value_names().contains(name)),
-        Kind::Plugin => {
-            steps.any(|step| matches!(&step.plugin, PluginRef::Team { name: own, .. } if own == name))
-        }
+        Kind::Plugin => steps
+            .any(|step| matches!(&step.plugin, PluginRef::Team { name: own, .. } if own == name)),
         _ => false,
     };
     is_used && team.as_ref() == Some(&rule.team)

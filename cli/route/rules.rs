@@ -1,11 +1,6 @@
 //! Compiles documents as a router would, standing in for the store: it gives out lanes and pins.
 
-use std::{
-    collections::HashMap,
-    fs,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, fs, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use databus_model::{
@@ -34,8 +29,7 @@ struct Plugins {
 pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Result<Loaded> {
     let host = crate::plugin::host()?;
     let (mut sources, mut destinations) = (HashMap::new(), HashMap::new());
-    let (mut rules, mut plugins, mut put) =
-        (Vec::new(), Plugins::default(), Vec::new());
+    let (mut rules, mut plugins, mut put) = (Vec::new(), Plugins::default(), Vec::new());
     for document in documents {
         match &document.resource {
             Resource::Source(source) => drop(sources.insert(&source.name, source)),
@@ -44,9 +38,15 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
                     .kind()
                     .map_err(|why| document.invalid("name", why))?;
                 destinations.insert(&destination.name, destination);
-                put.push(Stored::offline(document.resource.clone(), Bindings::default()));
+                put.push(Stored::offline(
+                    document.resource.clone(),
+                    Bindings::default(),
+                ));
             }
-            Resource::Value(_) => put.push(Stored::offline(document.resource.clone(), Bindings::default())),
+            Resource::Value(_) => put.push(Stored::offline(
+                document.resource.clone(),
+                Bindings::default(),
+            )),
             Resource::Plugin(plugin) => plugins.read(&host, document, plugin)?,
             Resource::Rule(rule) if only_source.is_none_or(|only| *only == rule.source) => {
                 rules.push((document, rule));
@@ -99,7 +99,9 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
         let (field, message) = problem.split_once(": ").unwrap_or(("", problem));
         bail!(owners[lane as usize - 1].invalid(field, message));
     }
-    let topic = sources.get(source).map_or(&**source, |it| it.likely_topic());
+    let topic = sources
+        .get(source)
+        .map_or(&**source, |it| it.likely_topic());
     Ok(Loaded {
         routes,
         topic: topic.to_owned(),
@@ -116,16 +118,21 @@ fn joint_source(
     let (mut grants, mut narrowed) = (HashMap::new(), None);
     for (document, Rule { team, source, .. }) in rules {
         let source = sources.get(source);
-        let grant = source.and_then(|it| it.grant(team)).filter(|it| !it.is_whole());
+        let grant = source
+            .and_then(|it| it.grant(team))
+            .filter(|it| !it.is_whole());
         narrowed = narrowed.or(source.filter(|_| grant.is_some()));
-        if grants.insert(team, grant).is_some_and(|other| other != grant) {
+        if grants
+            .insert(team, grant)
+            .is_some_and(|other| other != grant)
+        {
             let message = format!("team {team} has another grant on each source: pass --source");
             return Err(document.invalid("source", &message));
         }
     }
-    let grants = grants.into_iter().map(|(team, grant)| {
-        grant.cloned().unwrap_or(SourceGrant::Team(team.clone()))
-    });
+    let grants = grants
+        .into_iter()
+        .map(|(team, grant)| grant.cloned().unwrap_or(SourceGrant::Team(team.clone())));
     let joint = narrowed.map(|&model| Source {
         name: name.clone(),
         teams: grants.collect(),

@@ -57,6 +57,7 @@ impl Shipping<'_> {
             cause: cause.to_owned(),
             rule: admitted
                 .lane
+                .filter(|_| !letter.of_grant)
                 .map(|lane| format!("{}/{}", lane.team, lane.rule)),
             destination: only.map(|lane| lane.destination.to_string()),
             lane: only.map(|lane| lane.id),

@@ -6,6 +6,7 @@
 //!      └── checkpoints     └── catch-up readers ───────┘
 //! ```
 
+mod activity;
 mod allowance;
 mod catch_up;
 mod dead_letters;

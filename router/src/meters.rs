@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use databus_model::{LaneState, Name, Revision, SourceReport, Totals};
 use metrics::{Counter, counter, gauge};
 
+use crate::activity::Counters;
+
 pub struct SourceMeters {
     pub read: Meter,
     pub reread: Meter,
@@ -12,6 +14,7 @@ pub struct SourceMeters {
     pub dropped: Meter,
     pub dead_letters: Meter,
     pub lost: Meter,
+    pub activity: Counters,
 }
 
 /// A counter that can be read back, for the router's report.
@@ -33,6 +36,7 @@ impl SourceMeters {
             dropped: meter("databus_dropped_total"),
             dead_letters: meter("databus_dead_letters_total"),
             lost: meter("databus_offsets_lost_total"),
+            activity: Counters::default(),
         }
     }
 

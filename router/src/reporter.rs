@@ -14,7 +14,9 @@ use databus_model::{
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use crate::{Shared, holds::Gates, loader::Loaded, meters, plan::Plan, source::Source};
+use crate::{
+    Shared, activity::Window, holds::Gates, loader::Loaded, meters, plan::Plan, source::Source,
+};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const MAX_WAITING_LOGS: usize = 10_000;
@@ -34,6 +36,7 @@ struct Reporter<'a> {
     shared: &'a Shared,
     name: String,
     alarms: HashMap<(i64, LaneId), Alarm>,
+    window: Window,
 }
 
 pub fn run(shared: &Arc<Shared>) {
@@ -46,6 +49,7 @@ pub fn run(shared: &Arc<Shared>) {
         shared,
         name,
         alarms: HashMap::default(),
+        window: Window::new(),
     };
     while !shared.drained.load(Relaxed) {
         // A store that is down is already logged, by whoever needs it more.
@@ -92,6 +96,9 @@ impl Reporter<'_> {
         );
         self.shared.runtime.block_on(async {
             store.report(&report).await?;
+            if let Some(activity) = self.window.close(loaded) {
+                store.report_activity(&self.name, &activity).await?;
+            }
             if !logs.is_empty() {
                 store.append_plugin_logs(&logs).await?;
             }

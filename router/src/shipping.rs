@@ -12,6 +12,7 @@ use databus_sink::{Closed, Sent, Shipment};
 use foldhash::HashMap;
 
 use crate::{
+    activity::Shipped,
     holds::Cause,
     outlet::Outlet,
     partition::Partition,
@@ -74,12 +75,20 @@ impl<'a> Shipping<'a> {
         drop(progress);
 
         let (mut deliveries, mut tally) = (Vec::new(), Tally::default());
+        let mut shipped = Vec::with_capacity(output.parcels().len());
         for parcel in output.parcels() {
             deliveries.clear();
             deliveries.extend(output.deliveries(parcel, self.events));
             self.source.meters.dropped.add(parcel.dropped as usize);
+            let before = (tally.sent, tally.letters.len());
             self.ship_parcel(parcel, &deliveries, &mut tally);
+            let (sent, buried) = (tally.sent - before.0, tally.letters.len() - before.1);
+            shipped.push((
+                parcel.lane,
+                Shipped::new(parcel, deliveries.len(), sent, buried),
+            ));
         }
+        self.source.meters.activity.add_parcels(shipped);
         for (team, purse) in tally.bytes {
             self.ration.spend(team, Usage::Bytes, purse.spent as f64);
         }
@@ -185,6 +194,7 @@ impl<'a> Shipping<'a> {
                     id,
                     reason,
                     target: true,
+                    of_grant: false,
                 };
                 // The sink has the event's other deliveries, and must not count it as done.
                 self.bury(admitted, &letter, tally)

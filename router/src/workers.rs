@@ -57,8 +57,10 @@ pub fn run(shared: &Shared, queue: &Receiver<Work>) {
 fn route(worker: &mut Worker, work: Work) {
     let events = work.events();
     let wants = |lane, index: usize| work.pass.wants(lane, events[index].offset);
-    let output = worker.run(&work.plan.routes, &events, wants, work.ration());
+    let among = |lane| work.pass.meets(lane);
+    let output = worker.run_among(&work.plan.routes, &events, among, wants, work.ration());
     work.source.meters.read.add(events.len());
+    work.source.meters.activity.add_batch(events.len(), &output);
 
     let partition = work.partition.clone();
     let mut due = partition.sequencer.hand_in(work, output);

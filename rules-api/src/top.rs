@@ -111,10 +111,13 @@ fn own_rules(
     let sources: HashMap<_, _> = sources.collect();
     let rows = rules.iter().filter_map(|stored| {
         let (rule, name) = (stored.rule()?, stored.resource.key().to_string());
-        let grant = sources.get(&rule.source).and_then(|it| it.grant(&rule.team));
+        let grant = sources
+            .get(&rule.source)
+            .and_then(|it| it.grant(&rule.team));
         let sees_all = caller.operator || grant.is_some_and(SourceGrant::is_whole);
         let mut row = RuleRow::new(name, &rule.source, activity.get(&rule.source));
-        row.unmatched.take_if(|_| stored.bindings.paused || !sees_all);
+        row.unmatched
+            .take_if(|_| stored.bindings.paused || !sees_all);
         Some(row)
     });
     rows.collect()
@@ -123,7 +126,10 @@ fn own_rules(
 impl RuleRow {
     fn new(rule: String, source: &Name, activity: Option<&Activity>) -> Self {
         let rates = activity.and_then(|it| it.rules.get(&rule));
-        let (rates, read) = (rates.copied().unwrap_or_default(), activity.map_or(0.0, |it| it.read));
+        let (rates, read) = (
+            rates.copied().unwrap_or_default(),
+            activity.map_or(0.0, |it| it.read),
+        );
         Self {
             rule,
             source: source.clone(),

@@ -27,6 +27,7 @@ use databus_pipeline::{Cause, Delivery, Parcel, Routes, Secrets, Worker};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::record::Record;
 pub use self::{
     explain::{Clause, Explanation, Question},
     given::Meta,
@@ -35,9 +36,7 @@ pub use self::{
     schema::Schema,
     suite::{Case, Suite, SuiteReport, run_tests},
     tap::Tap,
-
 };
-use self::record::Record;
 use crate::Problem;
 
 /// How long one request may run events through plugins. The event under way is finished.
@@ -97,7 +96,8 @@ impl Trial {
     /// `routes` may hold other rules too.
     pub fn new(routes: Arc<Routes>, rule: &Key) -> Self {
         let own = routes.lanes();
-        let own = own.filter(|lane| Some(&lane.team) == rule.team.as_ref() && lane.rule == rule.name);
+        let own =
+            own.filter(|lane| Some(&lane.team) == rule.team.as_ref() && lane.rule == rule.name);
         Self {
             lanes: own.map(|lane| lane.id).collect(),
             routes,

@@ -1,9 +1,11 @@
 //! Routing without Kafka: `databus route`, and the pipeline that it shares with the router.
 
 mod compiling;
+mod grants;
 mod paths;
 mod rig;
 mod route;
 mod running;
+mod unit_tests;
 
 const PROBE: &[u8] = include_bytes!("../plugins/fixtures/probe.wasm");

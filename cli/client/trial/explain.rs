@@ -55,7 +55,9 @@ pub async fn run(args: Args, api: &Api, output: Output) -> anyhow::Result<()> {
     let request = api.request(Method::POST, &format!("{}/explain", names::path(&rule)));
     let request = request.json(&question);
     let explanation: Explanation = api.send_documents(request, place(&documents)).await?;
-    output.print(&explanation, || described(&explanation, question.at.is_some()))
+    output.print(&explanation, || {
+        described(&explanation, question.at.is_some())
+    })
 }
 
 fn read_event(given: String) -> Result<String, Invalid> {
@@ -102,7 +104,12 @@ fn described(explanation: &Explanation, was_fetched: bool) -> String {
         let message = one_line(&log.message, 1000);
         text += &format!("{} ({}): {message}\n", log.level, log.plugin);
     }
-    text.extend(explanation.notes.iter().map(|note| format!("note: {note}\n")));
+    text.extend(
+        explanation
+            .notes
+            .iter()
+            .map(|note| format!("note: {note}\n")),
+    );
     text
 }
 

@@ -61,9 +61,8 @@ fn summary(preview: &Preview) -> String {
     let Preview { rule, source, .. } = preview;
     let [matched, sampled] = [preview.matched, preview.sampled].map(count);
     let share = percent(preview.share);
-    let mut text = format!(
-        "{rule} matches {matched} of the latest {sampled} events of {source} ({share})\n"
-    );
+    let mut text =
+        format!("{rule} matches {matched} of the latest {sampled} events of {source} ({share})\n");
     if preview.matched > 0 {
         let [delivered, dropped, rejected] =
             [preview.delivered, preview.dropped, preview.rejected].map(count);
@@ -71,7 +70,9 @@ fn summary(preview: &Preview) -> String {
         if let Some(estimate) = &preview.per_second {
             let [matched, deliveries] = [estimate.matched, estimate.deliveries].map(rate);
             let bytes = HumanBytes(estimate.bytes as u64);
-            text += &format!("estimated each second: {matched} matched, {deliveries} deliveries, {bytes}\n");
+            text += &format!(
+                "estimated each second: {matched} matched, {deliveries} deliveries, {bytes}\n"
+            );
         }
     }
     if preview.undecodable > 0 {
@@ -82,7 +83,9 @@ fn summary(preview: &Preview) -> String {
 
 fn example(example: &Example) -> String {
     let effects = match &example.live {
-        Some(live) => shown::effect(live, "  live:  ") + &shown::effect(&example.effect, "  draft: "),
+        Some(live) => {
+            shown::effect(live, "  live:  ") + &shown::effect(&example.effect, "  draft: ")
+        }
         None => shown::effect(&example.effect, "  "),
     };
     format!("\n{}\n{effects}", shown::message(&example.event, BRIEF))

@@ -35,11 +35,17 @@ pub async fn run(args: Args, api: &Api, output: Output) -> anyhow::Result<()> {
     };
     let source = &schema.source;
     if args.json_schema {
-        ensure!(schema.sampled > 0, "source {source} has no JSON event to describe");
+        ensure!(
+            schema.sampled > 0,
+            "source {source} has no JSON event to describe"
+        );
         or(Format::Json).print(&schema.json_schema, String::new)
     } else if args.columns {
         let columns = &schema.columns;
-        ensure!(!columns.is_empty(), "source {source} has no JSON object with a field");
+        ensure!(
+            !columns.is_empty(),
+            "source {source} has no JSON object with a field"
+        );
         or(Format::Yaml).print(columns, String::new)
     } else {
         output.print(&schema, || described(&schema))
@@ -59,7 +65,10 @@ fn described(schema: &Schema) -> String {
     let (sampled, source) = (count(schema.sampled), &schema.source);
     text += &format!("\nFrom the latest {sampled} events of {source}.");
     if schema.unreadable > 0 {
-        text += &format!(" {} more could not be read as JSON.", count(schema.unreadable));
+        text += &format!(
+            " {} more could not be read as JSON.",
+            count(schema.unreadable)
+        );
     }
     if !schema.complete {
         text += " They have more fields than can be listed.";

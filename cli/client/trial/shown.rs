@@ -38,7 +38,10 @@ pub fn effect(effect: &Effect, indent: &str) -> String {
     if lines.is_empty() {
         lines.push(effect.outcome.word().to_owned());
     }
-    lines.iter().map(|line| format!("{indent}{line}\n")).collect()
+    lines
+        .iter()
+        .map(|line| format!("{indent}{line}\n"))
+        .collect()
 }
 
 /// With a decimal only where it matters.

@@ -91,7 +91,11 @@ fn described(report: &Report) -> String {
     for suite in &report.rules {
         text += &format!("{}\n", suite.rule);
         for test in &suite.tests {
-            let verdict = if test.failures.is_empty() { "ok    " } else { "FAILED" };
+            let verdict = if test.failures.is_empty() {
+                "ok    "
+            } else {
+                "FAILED"
+            };
             text += &format!("  {verdict}  {}\n", one_line(&test.name, 200));
             let failures = test.failures.iter();
             text.extend(failures.map(|what| format!("          {}\n", one_line(what, 2000))));

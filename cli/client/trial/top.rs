@@ -63,7 +63,14 @@ fn described(top: &Top) -> String {
             it.unmatched.map_or("-".to_owned(), rate),
         ]
     });
-    let header = ["RULE", "MATCHED", "DELIVERED", "DROPPED", "REJECTED", "UNMATCHED"];
+    let header = [
+        "RULE",
+        "MATCHED",
+        "DELIVERED",
+        "DROPPED",
+        "REJECTED",
+        "UNMATCHED",
+    ];
     text += &table(header, rows);
     if top.omitted > 0 {
         text += &format!("and {} more: raise --limit", count(top.omitted));

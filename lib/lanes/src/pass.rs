@@ -20,6 +20,15 @@ pub(crate) enum Audience {
 }
 
 impl Pass {
+    /// Whether the lane wants any of its offsets.
+    pub fn meets(&self, lane: LaneId) -> bool {
+        match &self.audience {
+            Audience::Live(_) => self.wants(lane, self.offsets.end - 1),
+            Audience::CatchUp(_, lanes) => (lanes.get(&lane))
+                .is_some_and(|own| own.start < self.offsets.end && self.offsets.start < own.end),
+        }
+    }
+
     #[inline]
     pub fn wants(&self, lane: LaneId, offset: i64) -> bool {
         match &self.audience {

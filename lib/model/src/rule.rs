@@ -76,8 +76,6 @@ impl Step {
 }
 
 /// Keeps `when: null` apart from no `when`: the first is a mistake, the second matches everything.
-pub fn present<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<Value>, D::Error> {
+pub fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }

@@ -6,7 +6,6 @@ use databus_model::{
     Bindings, Changes, Destination, Key, Kind, Name, PluginRef, Resource, Rule, Source,
 };
 use databus_plugin_host::Host;
-use databus_rules::Condition;
 use foldhash::{HashMap, HashSet};
 
 use crate::{
@@ -14,7 +13,8 @@ use crate::{
     breaker::Breaker,
     id::Signature,
     loader::{CodeName, Load, Loader},
-    routes::{Editor, Receipt},
+    narrowing::Narrowing,
+    routes::{Compiled, Editor, Receipt},
     rule::{Chain, Checked, Reads, Route, Step},
     values::Versioned,
 };
@@ -27,6 +27,8 @@ pub struct Compiler {
     sources: HashMap<Name, Source>,
     destinations: HashMap<Name, Destination>,
     values: HashMap<TeamName, Arc<Versioned>>,
+    /// The grants that are not whole and have had a rule, by team and source.
+    narrowings: HashMap<TeamName, Arc<Narrowing>>,
     /// By team, then by name.
     rules: HashMap<Name, HashMap<Name, Entry>>,
     /// The rules that wait for a plugin.
@@ -47,7 +49,7 @@ pub struct Snapshot {
 struct Entry {
     rule: Rule,
     bindings: Bindings,
-    /// One for each step.
+    /// One for each step, and then those of its grant.
     loads: Vec<Arc<Load>>,
     receipt: Receipt,
 }
@@ -71,6 +73,7 @@ impl Compiler {
             sources: HashMap::default(),
             destinations: HashMap::default(),
             values: HashMap::default(),
+            narrowings: HashMap::default(),
             rules: HashMap::default(),
             loading: HashSet::default(),
             editors: HashMap::default(),
@@ -109,6 +112,10 @@ impl Compiler {
                 Resource::Team(_) | Resource::Plugin(_) => {}
             }
         }
+        self.narrowings.retain(|(team, source), narrowing| {
+            let grant = self.sources.get(source).and_then(|it| it.grant(team));
+            grant == Some(&narrowing.written)
+        });
         stale.into_iter().for_each(|name| self.recompile(&name));
         for (rule, bindings) in rules {
             self.add(rule.clone(), bindings.clone());
@@ -203,8 +210,13 @@ impl Compiler {
     fn add(&mut self, rule: Rule, bindings: Bindings) {
         self.last_version += 1;
         let version = self.last_version;
+        let narrowing = self.narrowing(&rule);
         let source = self.sources.get(&rule.source);
-        let checked = Checked::new(&rule, source, |name| self.destinations.get(name));
+        let mut checked = Checked::new(&rule, source, |name| self.destinations.get(name));
+        let view = match (&narrowing, &mut checked) {
+            (Some(narrowing), Ok(checked)) => narrowing.confine(checked),
+            _ => Ok(None),
+        };
         let lanes = lanes(&rule, &bindings, version, checked.as_ref().ok());
         let reads = checked
             .as_ref()
@@ -213,8 +225,10 @@ impl Compiler {
         let mut loads = Vec::new();
         let compiled = checked.map_err(Stopped::from).and_then(|checked| {
             loads = self.load_steps(&rule, &bindings)?;
-            route(&rule, &bindings, version, checked, &loads)
+            let compiled = route(&rule, &bindings, version, checked, &loads)?;
+            view.map(|view| Compiled { view, ..compiled })
         });
+        loads.extend(narrowing.iter().flat_map(|it| &it.loads).cloned());
         let compiled = if bindings.paused {
             Err(Stopped::Paused)
         } else {
@@ -232,6 +246,18 @@ impl Compiler {
         };
         let of_team = self.rules.entry(entry.rule.team.clone()).or_default();
         of_team.insert(entry.rule.name.clone(), entry);
+    }
+
+    fn narrowing(&mut self, Rule { team, source, .. }: &Rule) -> Option<Arc<Narrowing>> {
+        let grant = self.sources.get(source)?.grant(team);
+        let grant = grant.filter(|grant| !grant.is_whole())?;
+        let known = self.narrowings.entry((team.clone(), source.clone()));
+        let narrowing = known.or_insert_with(|| {
+            self.last_version += 1;
+            let version = self.last_version;
+            Arc::new(Narrowing::new(source, grant, version, &mut self.loader))
+        });
+        Some(narrowing.clone())
     }
 
     fn load_steps(&mut self, rule: &Rule, bindings: &Bindings) -> Result<Vec<Arc<Load>>, Problem> {
@@ -264,6 +290,7 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
             .iter()
             .zip(targets)
             .filter(|(to, _)| to.destination == *destination);
+        let copies = own.clone().filter(|_| rule.steps.is_empty()).count();
         let topics = own.clone().filter_map(|(_, target)| target.fixed_topic());
         let files = own.filter_map(|(_, target)| target.files());
         Lane {
@@ -272,6 +299,7 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
             rule: rule.name.clone(),
             destination: destination.clone(),
             version,
+            copies: copies.max(1),
             fixed_topics: topics.map(str::to_owned).collect(),
             files: files.cloned().collect(),
         }
@@ -285,7 +313,7 @@ fn route(
     version: u64,
     checked: Checked,
     loads: &[Arc<Load>],
-) -> Result<(Condition, Route), Stopped> {
+) -> Result<Compiled, Stopped> {
     let mut steps = Vec::new();
     for (place, (step, load)) in rule.steps.iter().zip(loads).enumerate() {
         let label = match (&step.plugin, bindings.pins.get(place)) {
@@ -321,7 +349,11 @@ fn route(
         chain: (!steps.is_empty()).then(|| Box::new(chain(steps))),
         targets: targets.collect::<Result<_, Problem>>()?,
     };
-    Ok((checked.condition, route))
+    Ok(Compiled {
+        condition: checked.condition,
+        route,
+        view: None,
+    })
 }
 
 impl From<Problem> for Stopped {

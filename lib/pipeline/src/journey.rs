@@ -1,11 +1,13 @@
 //! One matched event's way through one rule: its steps, then its targets.
 
-use std::time::{Duration, Instant};
+use std::{
+    fmt::Display,
+    time::{Duration, Instant},
+};
 
 use databus_model::{Event, LaneId, OnReject};
 use databus_plugin_host::{Input, Verdict};
 use databus_rules::{Facts, Json, Scanner};
-use smallvec::SmallVec;
 
 use crate::{
     Cause, DeadLetter,
@@ -17,15 +19,15 @@ use crate::{
 
 /// Steps that each emit many events multiply them. These two bound what one event can become.
 pub(crate) const MAX_GROWTH: usize = 128 << 20;
-const MAX_TIME: Duration = Duration::from_secs(30);
+pub(crate) const MAX_TIME: Duration = Duration::from_secs(30);
 
 pub(crate) struct Journey<'a> {
     route: &'a Route,
     /// The rule's lanes that want the event.
-    lanes: &'a [LaneId],
+    pub lanes: &'a [LaneId],
     source: &'a Event<'a>,
     /// Of the source event in its batch.
-    index: usize,
+    pub index: usize,
     origin: Origin<'a>,
     draft: &'a mut Draft,
     start: Mark,
@@ -59,12 +61,27 @@ pub(crate) enum Mishap {
     Interrupted,
 }
 
+impl Mishap {
+    /// `named` puts the step's name before a text.
+    pub fn of(failure: Failure, named: impl Fn(&dyn Display) -> String) -> Self {
+        match failure {
+            Failure::Start(fault) => Self::NoInstance(named(&fault)),
+            Failure::Call(fault) => Self::Fault(named(&fault)),
+        }
+    }
+
+    pub fn too_much() -> String {
+        let size = MAX_GROWTH >> 20;
+        format!("its outputs for one event take over {size} MiB or {MAX_TIME:?}")
+    }
+}
+
 impl<'a> Subject<'a> {
-    pub fn source(event: &'a Event<'a>, json: Option<Json<'a>>) -> Self {
+    pub fn new(event: &'a Event<'a>, json: Option<Json<'a>>, lineage: Lineage) -> Self {
         Self {
             event,
             json,
-            lineage: Lineage::default(),
+            lineage,
         }
     }
 }
@@ -133,31 +150,13 @@ impl<'a> Journey<'a> {
         };
 
         let chain = stepping.chain;
-        let named = |text: &dyn std::fmt::Display| {
-            let text = text.to_string();
-            format!(
-                "step {} ({}): {}",
-                place + 1,
-                step.label,
-                chain.conceal(&text)
-            )
-        };
-        let found = step
-            .plugin
-            .fields
-            .iter()
-            .map(|path| Some(path.find(json?)?.raw().as_bytes()));
+        let named = |text: &dyn Display| chain.about_step(place, text);
         let input = Input {
             event: subject.event,
-            fields: &found.collect::<SmallVec<[_; 8]>>(),
+            fields: &step.fields(json),
         };
-        let verdict = stepping
-            .instances
-            .call(stepping.chain, step, &input, stepping.began);
-        let verdict = verdict.map_err(|failure| match failure {
-            Failure::Start(fault) => Mishap::NoInstance(named(&fault)),
-            Failure::Call(fault) => Mishap::Fault(named(&fault)),
-        })?;
+        let verdict = stepping.instances.call(chain, step, &input, stepping.began);
+        let verdict = verdict.map_err(|failure| Mishap::of(failure, named))?;
         match verdict {
             Verdict::Keep => self.run_steps(stepping, place + 1, subject, scanners)?,
             Verdict::Reject(reason) if step.on_reject == OnReject::DeadLetter => {
@@ -166,7 +165,7 @@ impl<'a> Journey<'a> {
             Verdict::Drop | Verdict::Reject(_) => {
                 self.lanes
                     .iter()
-                    .for_each(|&lane| self.draft.count_drop(lane));
+                    .for_each(|&lane| self.draft.count_drop(lane, place));
             }
             Verdict::Emit(outputs) => {
                 let inherited = self.variables.len();
@@ -174,10 +173,7 @@ impl<'a> Journey<'a> {
                     if number > 0
                         && (self.growth() > MAX_GROWTH || stepping.began.elapsed() > MAX_TIME)
                     {
-                        let (size, time) = (MAX_GROWTH >> 20, MAX_TIME);
-                        let limit =
-                            format!("its outputs for one event take over {size} MiB or {time:?}");
-                        return Err(Mishap::Fault(named(&limit)));
+                        return Err(Mishap::Fault(named(&Mishap::too_much())));
                     }
                     if number > 0 && stepping.began.elapsed() > stepping.interrupt_after {
                         return Err(Mishap::Interrupted);
@@ -244,6 +240,7 @@ impl<'a> Journey<'a> {
                         id: self.origin.id(target.signature, Lineage::default()),
                         reason,
                         target: true,
+                        of_grant: false,
                     };
                     self.draft.bury(lane, letter, self.start);
                 }
@@ -259,6 +256,7 @@ impl<'a> Journey<'a> {
                 id: self.origin.id(self.route.signature, Lineage::default()),
                 reason: reason.to_owned(),
                 target: false,
+                of_grant: false,
             };
             self.draft.bury(lane, letter, self.start);
         }

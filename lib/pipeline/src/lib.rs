@@ -11,6 +11,8 @@ mod instances;
 mod journey;
 mod loader;
 mod matcher;
+mod narrowing;
+mod once;
 mod output;
 mod plugin;
 mod pool;
@@ -26,11 +28,13 @@ pub use self::{
     compiler::{Compiler, Snapshot},
     id::{DeliveryId, write_id_header},
     loader::PluginCode,
-    matcher::Undecodable,
+    matcher::{Undecodable, metadata},
+    once::compile_once,
     output::{Cause, DeadLetter, Delivery, FilePlace, Output, Parcel, Stop},
     plugin::check_step,
     routes::{Lane, Routes, Stopped},
     rule::{Problem, check_rule},
     target::{FileTarget, STAGING},
+    values::Secrets,
     worker::Worker,
 };

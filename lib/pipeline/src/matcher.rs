@@ -13,6 +13,8 @@ pub(crate) struct Matcher {
     scratch: Scratch,
     meta: Vec<u8>,
     meta_scanner: Scanner,
+    /// The views that the last event lies in, until they are taken.
+    pub views: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -52,6 +54,11 @@ impl Matcher {
                     matched(route, value);
                 }
             });
+        if let Some(gates) = routes.gates.as_ref().filter(|_| value.is_some()) {
+            gates.matches(value, None, &mut self.scratch, |&view| {
+                self.views.push(view)
+            });
+        }
         match decoded {
             // Tombstones are ordinary in a topic that is only copied.
             Err(Undecodable::Null) if !routes.reads.value => Ok(()),
@@ -60,7 +67,13 @@ impl Matcher {
     }
 }
 
-/// Writes the document that `meta` conditions see.
+/// The document that `meta` conditions see.
+pub fn metadata(event: &Event) -> Vec<u8> {
+    let mut document = Vec::new();
+    write_meta(event, &mut document).expect("a vector takes every write");
+    document
+}
+
 fn write_meta(event: &Event, out: &mut Vec<u8>) -> std::io::Result<()> {
     let text = |out: &mut Vec<u8>, bytes: Option<&[u8]>| {
         serde_json::to_writer(out, &bytes.map(String::from_utf8_lossy))

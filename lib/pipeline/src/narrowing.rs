@@ -58,6 +58,8 @@ impl Narrowing {
 
     /// Keeps a rule within the grant. If that takes steps, it must go behind the returned view.
     pub fn confine(&self, rule: &mut Checked) -> Result<Option<Arc<View>>, Stopped> {
+        // An event that cannot be decoded cannot be shown to lie within the grant.
+        rule.reads.value = true;
         if self.loads.iter().any(|load| load.outcome.get().is_none()) {
             return Err(Stopped::Loading);
         }
@@ -68,9 +70,9 @@ impl Narrowing {
             self.build().inspect_err(warn).ok().map(Arc::new)
         });
         let unusable = "the team's grant on it does not load; the operator's log has the cause";
-        let view = view.as_ref().ok_or_else(|| Problem::new("source", unusable))?;
-        // An event that cannot be decoded cannot be shown to lie within the grant.
-        rule.reads.value = true;
+        let view = view
+            .as_ref()
+            .ok_or_else(|| Problem::new("source", unusable))?;
         if view.chain.steps.is_empty() {
             rule.condition = Condition::all([view.when.clone(), rule.condition.clone()]);
             return Ok(None);

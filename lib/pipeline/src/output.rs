@@ -1,6 +1,6 @@
 //! What a batch of events came to: deliveries, dead letters and stops, by lane.
 
-use std::{ops::Range, time::Instant};
+use std::{collections::hash_map::Entry, ops::Range, time::Instant};
 
 use databus_model::{Event, Headers, LaneId};
 use foldhash::HashMap;
@@ -11,6 +11,8 @@ use crate::{DeliveryId, target::RenderedFile};
 /// Refers to the batch's events by index, and copies only what steps and templates made.
 #[derive(Debug, Default)]
 pub struct Output {
+    /// How many of the events matched no rule.
+    pub unmatched: usize,
     parcels: Vec<Parcel>,
     /// Places in `store.records`, by lane and then in event order.
     order: Vec<(LaneId, usize)>,
@@ -24,6 +26,10 @@ pub struct Parcel {
     /// In event order.
     pub dead: Vec<DeadLetter>,
     pub dropped: u32,
+    /// The place of the step that made the last drop.
+    pub dropped_by: Option<usize>,
+    /// How many events the rule's steps ran on.
+    pub stepped: u32,
     pub stop: Option<Stop>,
     /// A range of `Output::order`.
     deliveries: Range<usize>,
@@ -65,6 +71,9 @@ pub struct DeadLetter {
     /// Whether only this lane's target failed. Otherwise the rule or the source as a whole did,
     /// and every lane of the rule that wanted the event carries the same letter.
     pub target: bool,
+    /// The steps of the team's grant refused the event, so the letter is the source's and must not
+    /// reach the team. The lane only carries it.
+    pub of_grant: bool,
 }
 
 /// Where a lane stopped in mid-batch.
@@ -90,7 +99,11 @@ pub enum Cause {
 pub(crate) struct Draft {
     pub store: Store,
     letters: Vec<(LaneId, DeadLetter)>,
-    drops: Vec<LaneId>,
+    /// Each with the place of its step.
+    drops: Vec<(LaneId, usize)>,
+    /// How many events the steps of each lane's rule ran on.
+    pub stepped: Vec<(LaneId, u32)>,
+    pub unmatched: usize,
     stops: HashMap<LaneId, Stop>,
 }
 
@@ -193,6 +206,8 @@ impl Parcel {
             lane,
             dead: Vec::new(),
             dropped: 0,
+            dropped_by: None,
+            stepped: 0,
             stop: None,
             deliveries,
         }
@@ -236,16 +251,26 @@ impl Draft {
         }
     }
 
-    pub fn count_drop(&mut self, lane: LaneId) {
-        self.drops.push(lane);
+    pub fn count_drop(&mut self, lane: LaneId, step: usize) {
+        self.drops.push((lane, step));
     }
 
     /// Only a lane's first stop counts.
     pub fn stop(&mut self, lane: LaneId, event: usize, cause: &Cause) {
-        self.stops.entry(lane).or_insert_with(|| Stop {
-            event,
-            cause: cause.clone(),
+        let Entry::Vacant(first) = self.stops.entry(lane) else {
+            return;
+        };
+        let cause = cause.clone();
+        first.insert(Stop { event, cause });
+        // A grant's steps can make several events of one, so the lane may have got some already.
+        take_back(&mut self.store.records, event, lane, |it| {
+            (it.event, it.lane)
         });
+        take_back(&mut self.letters, event, lane, |it| (it.1.event, it.0));
+    }
+
+    pub fn has_stopped(&self, lane: LaneId) -> bool {
+        self.stops.contains_key(&lane)
     }
 
     pub fn mark(&self) -> Mark {
@@ -278,11 +303,16 @@ impl Draft {
             Parcel::new(run[0].0, end - run.len()..end)
         });
         let mut output = Output {
+            unmatched: self.unmatched,
             parcels: parcels.collect(),
             order,
             store: self.store,
         };
-        if self.letters.is_empty() && self.drops.is_empty() && self.stops.is_empty() {
+        if self.letters.is_empty()
+            && self.stepped.is_empty()
+            && self.drops.is_empty()
+            && self.stops.is_empty()
+        {
             return output;
         }
         let mut places = output
@@ -294,8 +324,13 @@ impl Draft {
         for (lane, letter) in self.letters {
             output.parcel(lane, &mut places).dead.push(letter);
         }
-        for lane in self.drops {
-            output.parcel(lane, &mut places).dropped += 1;
+        for (lane, step) in self.drops {
+            let parcel = output.parcel(lane, &mut places);
+            parcel.dropped += 1;
+            parcel.dropped_by = Some(step);
+        }
+        for (lane, events) in self.stepped {
+            output.parcel(lane, &mut places).stepped = events;
         }
         for (lane, stop) in self.stops {
             output.parcel(lane, &mut places).stop = Some(stop);
@@ -303,4 +338,10 @@ impl Draft {
         output.parcels.sort_by_key(|parcel| parcel.lane);
         output
     }
+}
+
+/// Removes what `lane` has of `event` from a list in event order.
+fn take_back<T>(list: &mut Vec<T>, event: usize, lane: LaneId, of: fn(&T) -> (usize, LaneId)) {
+    let start = list.partition_point(|item| of(item).0 < event);
+    (list.extract_if(start.., |item| of(item).1 == lane)).for_each(drop);
 }

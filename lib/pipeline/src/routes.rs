@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use crate::{
     FileTarget,
+    narrowing::View,
     rule::{Reads, Route},
     shards::Shards,
 };
@@ -17,6 +18,10 @@ pub struct Routes {
     pub(crate) index: Index<Arc<Route>>,
     /// What any of the rules reads.
     pub(crate) reads: Reads,
+    /// The rules that are behind a grant's steps, and so not in `index`. By the view's version.
+    pub(crate) views: HashMap<u64, (Arc<View>, Arc<Routes>)>,
+    /// Finds the views that an event lies in, if there are any.
+    pub(crate) gates: Option<Index<u64>>,
     lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
 }
@@ -34,6 +39,8 @@ pub struct Lane {
     pub fixed_topics: Vec<String>,
     /// Its targets, if its destination takes files.
     pub files: Box<[Arc<FileTarget>]>,
+    /// The deliveries that it gets for each matched event, or 1 if steps decide that.
+    pub copies: usize,
 }
 
 /// Why a rule matches nothing for now.
@@ -50,6 +57,8 @@ pub(crate) struct Editor {
     rules: RuleSet<Arc<Route>>,
     lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
+    views: HashMap<u64, (Arc<View>, Editor)>,
+    gates: RuleSet<u64>,
     value_readers: usize,
     meta_readers: usize,
     /// `None` after an edit.
@@ -61,6 +70,15 @@ pub(crate) struct Receipt {
     version: u64,
     lanes: Vec<LaneId>,
     reads: Reads,
+    /// The view that the rule is behind, and its receipt there.
+    behind: Option<Box<(u64, Receipt)>>,
+}
+
+/// A rule that can run.
+pub(crate) struct Compiled {
+    pub condition: Condition,
+    pub route: Route,
+    pub view: Option<Arc<View>>,
 }
 
 impl Routes {
@@ -90,12 +108,22 @@ impl Editor {
         version: u64,
         lanes: Vec<Lane>,
         reads: Reads,
-        rule: Result<(Condition, Route), Stopped>,
+        rule: Result<Compiled, Stopped>,
     ) -> Receipt {
         self.published = None;
         let ids: Vec<_> = lanes.iter().map(|lane| lane.id).collect();
+        let mut behind = None;
         match rule {
-            Ok((condition, route)) => self.rules.insert(version, condition, Arc::new(route)),
+            Ok(mut rule) => match rule.view.take() {
+                None => (self.rules).insert(version, rule.condition, Arc::new(rule.route)),
+                Some(view) => {
+                    let id = view.chain.version;
+                    let receipt = self
+                        .behind(view)
+                        .add(version, lanes.clone(), reads, Ok(rule));
+                    behind = Some(Box::new((id, receipt)));
+                }
+            },
             Err(why) => {
                 Arc::make_mut(&mut self.stopped).extend(ids.iter().map(|&id| (id, why.clone())))
             }
@@ -109,12 +137,31 @@ impl Editor {
             version,
             lanes: ids,
             reads,
+            behind,
         }
+    }
+
+    fn behind(&mut self, view: Arc<View>) -> &mut Editor {
+        let id = view.chain.version;
+        let (_, rules) = self.views.entry(id).or_insert_with(|| {
+            self.gates.insert(id, view.when.clone(), id);
+            (view, Editor::default())
+        });
+        rules
     }
 
     pub fn remove(&mut self, receipt: Receipt) {
         self.published = None;
         self.rules.remove(receipt.version);
+        if let Some((id, receipt)) = receipt.behind.map(|behind| *behind)
+            && let Some((_, rules)) = self.views.get_mut(&id)
+        {
+            rules.remove(receipt);
+            if rules.is_empty() {
+                self.views.remove(&id);
+                self.gates.remove(id);
+            }
+        }
         for lane in receipt.lanes {
             self.lanes.remove(lane);
             if self.stopped.contains_key(&lane) {
@@ -131,7 +178,11 @@ impl Editor {
 
     pub fn publish(&mut self) -> Arc<Routes> {
         let routes = self.published.get_or_insert_with(|| {
+            let views = self.views.iter_mut();
+            let views = views.map(|(&id, (view, rules))| (id, (view.clone(), rules.publish())));
             Arc::new(Routes {
+                views: views.collect(),
+                gates: (!self.views.is_empty()).then(|| self.gates.index()),
                 index: self.rules.index(),
                 reads: Reads {
                     value: self.value_readers > 0,

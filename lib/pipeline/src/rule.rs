@@ -3,12 +3,12 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use databus_model::{Destination, LaneId, Name, OnReject, Rule, Source};
-use databus_rules::Condition;
+use databus_rules::{Condition, Json};
 use smallvec::SmallVec;
 
 use crate::{breaker::Breaker, id::Signature, plugin::Plugin, target::Target, values::conceal};
 
-const MAX_STEPS: usize = 64;
+pub(crate) const MAX_STEPS: usize = 64;
 const MAX_TARGETS: usize = 1000;
 
 /// Why a rule cannot run.
@@ -119,7 +119,24 @@ impl Checked {
     }
 }
 
+impl Step {
+    /// The fields that its plugin declared.
+    #[inline]
+    pub fn fields<'a>(&self, value: Option<Json<'a>>) -> SmallVec<[Option<&'a [u8]>; 8]> {
+        let paths = self.plugin.fields.iter();
+        paths
+            .map(|path| Some(path.find(value?)?.raw().as_bytes()))
+            .collect()
+    }
+}
+
 impl Chain {
+    /// What the step at `place` said, or what befell it, under its name.
+    pub fn about_step(&self, place: usize, text: &dyn fmt::Display) -> String {
+        let (label, text) = (&self.steps[place].label, text.to_string());
+        format!("step {} ({label}): {}", place + 1, self.conceal(&text))
+    }
+
     /// Takes the secrets of every step out of `text`, since a step may pass its own on to the next.
     pub fn conceal<'a>(&self, text: &'a str) -> Cow<'a, str> {
         conceal(text, self.steps.iter().flat_map(|step| &step.plugin.values))

@@ -29,6 +29,21 @@ pub(crate) struct Versioned {
     pieces: OnceLock<HashSet<Piece>>,
 }
 
+/// Secret values to keep out of what people are shown.
+#[derive(Default)]
+pub struct Secrets(Vec<Arc<Versioned>>);
+
+impl Secrets {
+    pub fn new(values: &[NamedValue]) -> Self {
+        let versioned = |named| Versioned::new(named, Revision::default());
+        Self(values.iter().map(versioned).collect())
+    }
+
+    pub fn conceal<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        conceal(text, &self.0)
+    }
+}
+
 impl Versioned {
     pub fn new(named: &NamedValue, revision: Revision) -> Arc<Self> {
         Arc::new(Self {

@@ -1,11 +1,16 @@
 //! Runs batches of events through a source's rules, on one thread.
 
+mod sight;
+mod views;
+
 use std::time::{Duration, Instant};
 
 use databus_model::{Event, LaneId, Name, PluginLog};
-use databus_rules::Scanner;
+use databus_rules::{Json, Scanner};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
+use self::views::Passage;
 use crate::{
     Budget, Cause, DeadLetter, Output, Routes, Undecodable,
     breaker::FIRST_PAUSE,
@@ -14,7 +19,7 @@ use crate::{
     journey::{Journey, MAX_GROWTH, Mishap, Stepping, Subject},
     matcher::Matcher,
     output::Draft,
-    rule::Chain,
+    rule::{Chain, Route},
 };
 
 /// Buffers and plugin instances, which last from one batch and one snapshot to the next.
@@ -27,10 +32,24 @@ pub struct Worker {
     stepper: Stepper,
 }
 
+/// One batch on its way through the rules.
+struct Run<'a, A, W, B> {
+    events: &'a [Event<'a>],
+    among: A,
+    wants: W,
+    budget: &'a B,
+    lanes: &'a mut Vec<LaneId>,
+    stepper: &'a mut Stepper,
+    /// By the view's version.
+    passages: HashMap<u64, Passage>,
+    draft: Draft,
+}
+
 #[derive(Default)]
 struct Stepper {
     instances: Instances,
     scanners: Vec<Scanner>,
+    grant_scanner: Scanner,
     /// What each rule has used in this batch, by its version.
     accounts: HashMap<u64, Account>,
     teams: HashMap<Name, TeamAccount>,
@@ -48,6 +67,11 @@ struct Account {
     bytes: usize,
     /// Once set, the rule gets no more events of this batch.
     halt: Option<Cause>,
+    /// How many events the steps ran on, and the lanes that wanted the first.
+    events: u32,
+    lanes: SmallVec<[LaneId; 2]>,
+    /// The index of the last event, if the steps got through it.
+    served: Option<usize>,
 }
 
 impl Worker {
@@ -71,58 +95,63 @@ impl Worker {
         wants: impl Fn(LaneId, usize) -> bool,
         budget: impl Budget,
     ) -> Output {
-        let Self {
-            matcher,
-            lanes,
-            stepper,
-        } = self;
-        let mut draft = Draft::default();
-        for (index, event) in events.iter().enumerate() {
-            let decoded = matcher.find(routes, event, |route, json| {
-                lanes.clear();
-                for &(lane, _) in &route.targets {
-                    if !lanes.contains(&lane) && wants(lane, index) {
-                        lanes.push(lane);
-                    }
-                }
-                if lanes.is_empty() {
-                    return;
-                }
-                let mut journey = Journey::new(route, lanes, event, index, &mut draft);
-                let subject = Subject::source(event, json);
-                match &route.chain {
-                    Some(chain) => stepper.run(chain, &mut journey, subject, &budget),
-                    None if journey.ends_in_loop() => {}
-                    None => journey.deliver(subject),
-                }
-            });
-            if let Err(undecodable) = decoded
-                && wants(LaneId::UNDECODABLE, index)
-            {
-                draft.bury(
-                    LaneId::UNDECODABLE,
-                    letter(event, index, undecodable),
-                    draft.mark(),
-                );
-            }
-        }
-        stepper.accounts.clear();
-        for (team, account) in stepper.teams.drain() {
-            budget.charge(&team, account.time);
-        }
-        stepper.instances.give_back();
-        draft.finish()
+        self.run_among(routes, events, |_| true, wants, budget)
     }
 
-    /// Tells which rules an event matches, each by one of its lanes, without running them.
+    /// The same, where no lane outside `among` wants any event. That spares the steps of grants.
+    pub fn run_among(
+        &mut self,
+        routes: &Routes,
+        events: &[Event],
+        among: impl Fn(LaneId) -> bool,
+        wants: impl Fn(LaneId, usize) -> bool,
+        budget: impl Budget,
+    ) -> Output {
+        let mut run = Run {
+            events,
+            among,
+            wants,
+            budget: &budget,
+            lanes: &mut self.lanes,
+            stepper: &mut self.stepper,
+            passages: HashMap::default(),
+            draft: Draft::default(),
+        };
+        for (index, event) in events.iter().enumerate() {
+            let mut matched = false;
+            let decoded = self.matcher.find(routes, event, |route, json| {
+                matched = true;
+                run.follow(route, index, Subject::new(event, json, Lineage::default()));
+            });
+            while let Some(id) = self.matcher.views.pop() {
+                let (view, rules) = &routes.views[&id];
+                matched |= run.through_view(&mut self.matcher, &view.chain, rules, index);
+            }
+            match decoded {
+                Ok(()) => run.draft.unmatched += usize::from(!matched),
+                Err(undecodable) => run.bury_undecodable(index, undecodable),
+            }
+        }
+        run.finish()
+    }
+
+    /// Tells which rules an event matches, each by one of its lanes, without running their steps.
     pub fn matches(
         &mut self,
         routes: &Routes,
         event: &Event,
         mut matched: impl FnMut(LaneId),
     ) -> Result<(), Undecodable> {
-        self.matcher
-            .find(routes, event, |route, _| matched(route.targets[0].0))
+        let mut matched = |route: &Route, _: Option<Json>| matched(route.targets[0].0);
+        self.matcher.find(routes, event, &mut matched)?;
+        while let Some(id) = self.matcher.views.pop() {
+            let (view, rules) = &routes.views[&id];
+            let sight = self.stepper.look(&view.chain, event).unwrap_or_default();
+            for (seen, _) in &sight.events {
+                _ = self.matcher.find(rules, &seen.apply(event), &mut matched);
+            }
+        }
+        Ok(())
     }
 
     /// Ends the plugin instances that no rule has used for some minutes.
@@ -136,6 +165,60 @@ impl Worker {
     }
 }
 
+impl<A, W: Fn(LaneId, usize) -> bool, B: Budget> Run<'_, A, W, B> {
+    /// Takes the event at `index` through a rule that it matches.
+    #[inline(always)]
+    fn follow(&mut self, route: &Route, index: usize, subject: Subject) {
+        self.lanes.clear();
+        for &(lane, _) in &route.targets {
+            if !self.lanes.contains(&lane) && (self.wants)(lane, index) {
+                self.lanes.push(lane);
+            }
+        }
+        if self.lanes.is_empty() {
+            return;
+        }
+        let event = &self.events[index];
+        let mut journey = Journey::new(route, self.lanes, event, index, &mut self.draft);
+        match &route.chain {
+            Some(chain) => self.stepper.run(chain, &mut journey, subject, self.budget),
+            None if journey.ends_in_loop() => {}
+            None => journey.deliver(subject),
+        }
+    }
+
+    fn bury_undecodable(&mut self, index: usize, undecodable: Undecodable) {
+        if (self.wants)(LaneId::UNDECODABLE, index) {
+            let letter = letter(&self.events[index], index, undecodable);
+            (self.draft).bury(LaneId::UNDECODABLE, letter, self.draft.mark());
+        }
+    }
+
+    fn finish(mut self) -> Output {
+        for (_, Account { lanes, events, .. }) in self.stepper.accounts.drain() {
+            (self.draft.stepped).extend(lanes.into_iter().map(|lane| (lane, events)));
+        }
+        for (team, account) in self.stepper.teams.drain() {
+            self.budget.charge(&team, account.time);
+        }
+        self.stepper.instances.give_back();
+        self.draft.finish()
+    }
+}
+
+impl TeamAccount {
+    fn of<'a>(
+        teams: &'a mut HashMap<Name, Self>,
+        team: &Name,
+        budget: &impl Budget,
+    ) -> &'a mut Self {
+        teams.entry(team.clone()).or_insert_with(|| Self {
+            time: Duration::ZERO,
+            budget: budget.of_team(team),
+        })
+    }
+}
+
 impl Stepper {
     fn run(
         &mut self,
@@ -144,18 +227,20 @@ impl Stepper {
         subject: Subject,
         budget: &impl Budget,
     ) {
-        let account = self.accounts.entry(chain.version).or_default();
-        if let Some(cause) = &account.halt {
+        let account = (self.accounts.entry(chain.version)).or_insert_with(|| Account {
+            lanes: journey.lanes.into(),
+            ..Account::default()
+        });
+        // A grant's steps can make several events of one, and those are not parted for time.
+        let is_new = account.served.take() != Some(journey.index);
+        if let Some(cause) = account.halt.as_ref().filter(|_| is_new) {
             return journey.stop(cause);
         }
         let team = match self.teams.get_mut(&chain.team) {
             Some(team) => team,
-            None => self.teams.entry(chain.team.clone()).or_insert(TeamAccount {
-                time: Duration::ZERO,
-                budget: budget.of_team(&chain.team),
-            }),
+            None => TeamAccount::of(&mut self.teams, &chain.team, budget),
         };
-        if team.time >= team.budget {
+        if is_new && team.time >= team.budget {
             return journey.stop(account.halt.insert(Cause::TeamOverBudget));
         }
         if journey.ends_in_loop() {
@@ -188,6 +273,10 @@ impl Stepper {
         if !self.offline && (account.time >= budget.of_rule() || account.bytes >= MAX_GROWTH) {
             account.halt = Some(Cause::OverBudget);
         }
+        if matches!(outcome, Ok(()) | Err(Mishap::Fault(_))) {
+            account.events += 1;
+            account.served = Some(journey.index);
+        }
         match outcome {
             Ok(()) => chain.breaker.succeeded(),
             Err(Mishap::Fault(reason)) => {
@@ -219,5 +308,6 @@ fn letter(event: &Event, index: usize, undecodable: Undecodable) -> DeadLetter {
         id: Origin::new(event, no_rule).id(no_rule, Lineage::default()),
         reason: undecodable.to_string(),
         target: false,
+        of_grant: false,
     }
 }

@@ -101,7 +101,8 @@ impl Emitted {
         emitted
     }
 
-    fn size(&self, incoming: &Event) -> usize {
+    /// In bytes, counting the parts that it leaves unchanged.
+    pub fn size(&self, incoming: &Event) -> usize {
         let event = self.apply(incoming);
         let parts = [event.key, event.value, Some(event.headers.packed())];
         let parts = parts.into_iter().flatten().map(<[u8]>::len);

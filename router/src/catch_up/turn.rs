@@ -166,7 +166,8 @@ impl<'a> Turn<'a> {
                 _ => Reader::Shared,
             },
         };
-        let output = worker.run(&plan.routes, events, wants, ration);
+        let among = |lane| stand_in(*replay, lane).is_some_and(|lane| pass.meets(lane));
+        let output = worker.run_among(&plan.routes, events, among, wants, ration);
         let shipping = Shipping {
             source: self.source,
             partition: &self.partition,

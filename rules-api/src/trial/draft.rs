@@ -84,10 +84,15 @@ impl Draft {
 
     /// Blocks until its plugins are loaded.
     pub fn compile(&self, service: &Service) -> Result<Trial, Problem> {
-        let routes = compile(service, self.resources.clone(), &self.rule.source, |problem| {
-            let (field, message) = problem.split_once(": ").unwrap_or(("", problem));
-            Error::invalid(&self.key, field, message).into()
-        })?;
+        let routes = compile(
+            service,
+            self.resources.clone(),
+            &self.rule.source,
+            |problem| {
+                let (field, message) = problem.split_once(": ").unwrap_or(("", problem));
+                Error::invalid(&self.key, field, message).into()
+            },
+        )?;
         Ok(Trial {
             secrets: Secrets::new(&self.secrets),
             ..Trial::new(routes, &self.key)

@@ -131,7 +131,9 @@ fn fetch(
     };
     if seen.len() > 1 {
         let count = seen.len();
-        notes.push(format!("the team sees {count} events there, and this is the first"));
+        notes.push(format!(
+            "the team sees {count} events there, and this is the first"
+        ));
     }
     let (source, team) = (&draft.source.name, &draft.rule.team);
     let wanted = format!("an event at {origin} in source {source} that team {team} may see");
@@ -159,7 +161,10 @@ fn outside_grant(
 }
 
 /// The clauses of its `when` and of its `meta`.
-pub(super) fn conditions(rule: &databus_model::Rule, record: &Record) -> (Vec<Clause>, Vec<Clause>) {
+pub(super) fn conditions(
+    rule: &databus_model::Rule,
+    record: &Record,
+) -> (Vec<Clause>, Vec<Clause>) {
     (
         clauses(rule.when.as_ref(), record.value.as_deref()),
         clauses(rule.meta.as_ref(), Some(&metadata(&record.event()))),
@@ -185,10 +190,13 @@ fn clauses(condition: Option<&Value>, text: Option<&[u8]>) -> Vec<Clause> {
 impl Clause {
     /// Such as `$.app is "shop"; $.n is missing`.
     pub fn seen_in_words(&self) -> String {
-        let words = self.seen.iter().map(|Seen { path, values }| match &values[..] {
-            [] => format!("{path} is missing"),
-            values => format!("{path} is {}", values.join(", ")),
-        });
+        let words = self
+            .seen
+            .iter()
+            .map(|Seen { path, values }| match &values[..] {
+                [] => format!("{path} is missing"),
+                values => format!("{path} is {}", values.join(", ")),
+            });
         Vec::from_iter(words).join("; ")
     }
 }

@@ -33,7 +33,9 @@ impl Lens {
             Stored::offline(Resource::Source(source.clone()), Bindings::default()),
             Stored::offline(rule, bindings),
         ];
-        let routes = compile(service, resources, &source.name, |why| Problem::invalid(why))?;
+        let routes = compile(service, resources, &source.name, |why| {
+            Problem::invalid(why)
+        })?;
         Ok(Self(Some(Trial::new(routes, &key))))
     }
 

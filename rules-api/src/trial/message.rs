@@ -74,12 +74,17 @@ impl Message {
             secrets.conceal(&start).into_owned()
         };
         let headers = event.headers.iter().take(MAX_HEADERS).map(|(name, value)| {
-            (text(name, MAX_TEXT), value.map(|value| text(value, MAX_TEXT)))
+            (
+                text(name, MAX_TEXT),
+                value.map(|value| text(value, MAX_TEXT)),
+            )
         });
         let headers = headers.collect();
         let value = event.value.map(|value| text(value, MAX_VALUE));
         let is_intact = |bytes: &[u8]| bytes.len() <= MAX_VALUE && str::from_utf8(bytes).is_ok();
-        let json = value.as_ref().filter(|_| event.value.is_some_and(is_intact));
+        let json = value
+            .as_ref()
+            .filter(|_| event.value.is_some_and(is_intact));
         let json = json.and_then(|value| on_one_line(value));
         Self {
             origin: Origin {
@@ -93,7 +98,8 @@ impl Message {
             key: event.key.map(|key| text(key, MAX_TEXT)),
             headers,
             json: json.is_some(),
-            value: json.unwrap_or_else(|| serde_json::value::to_raw_value(&value).unwrap_or_default()),
+            value: json
+                .unwrap_or_else(|| serde_json::value::to_raw_value(&value).unwrap_or_default()),
             truncated,
         }
     }

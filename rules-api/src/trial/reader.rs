@@ -47,7 +47,11 @@ impl Reader {
     }
 
     /// Reads about `most` offsets in all, from the ends of the ranges.
-    pub fn newest(&mut self, mut ranges: Vec<OffsetRange>, most: usize) -> Result<Reading, Problem> {
+    pub fn newest(
+        &mut self,
+        mut ranges: Vec<OffsetRange>,
+        most: usize,
+    ) -> Result<Reading, Problem> {
         share_out(&mut ranges, most);
         let mut reading = Reading {
             records: Vec::new(),

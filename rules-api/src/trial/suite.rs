@@ -114,7 +114,9 @@ pub fn run_tests(
         let record = (case.meta).record(case.event.as_ref(), case.raw.as_deref(), topic);
         let record = record.map_err(invalid)?;
         let fate = trial.run(&record)?;
-        let mut failures = case.compare_outputs(trial, &fate).map_err(|why| invalid(&why))?;
+        let mut failures = case
+            .compare_outputs(trial, &fate)
+            .map_err(|why| invalid(&why))?;
         if fate.outcome != case.expect {
             failures = vec![case.surprise(rule, &record, &fate)];
         } else {
@@ -140,8 +142,11 @@ impl Case {
                 let (when, meta) = conditions(rule, record);
                 let failed = [when, meta].into_iter();
                 let failed = failed.filter(|all| all.first().is_some_and(|whole| !whole.holds));
-                let leaves = failed.flatten().filter(|it| !it.holds && !it.seen.is_empty());
-                let words = leaves.map(|it| format!("{} fails, as {}", it.clause, it.seen_in_words()));
+                let leaves = failed
+                    .flatten()
+                    .filter(|it| !it.holds && !it.seen.is_empty());
+                let words =
+                    leaves.map(|it| format!("{} fails, as {}", it.clause, it.seen_in_words()));
                 words.take(3).collect()
             }
             (Outcome::Dropped, Some(step)) => vec![format!("by step {}", step + 1)],
@@ -173,7 +178,9 @@ impl Case {
         };
         let (expected, found) = (outputs.len(), fate.deliveries);
         if expected != found {
-            return Ok(vec![format!("expected {expected} outputs, but there are {found}")]);
+            return Ok(vec![format!(
+                "expected {expected} outputs, but there are {found}"
+            )]);
         }
         if fate.outputs.len() < found {
             return Err("its outputs are too many or too large to compare".to_owned());

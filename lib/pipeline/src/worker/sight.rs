@@ -5,7 +5,6 @@ use std::time::Instant;
 use databus_model::{Event, OnReject};
 use databus_plugin_host::{Emitted, Input, Verdict};
 
-
 use super::Stepper;
 use crate::{
     id::Lineage,
@@ -37,7 +36,8 @@ impl Stepper {
         sight.events.push(Default::default());
         for (place, step) in chain.steps.iter().enumerate() {
             let named = |text: &dyn std::fmt::Display| chain.about_step(place, text);
-            for (number, (seen, lineage)) in std::mem::take(&mut sight.events).into_iter().enumerate()
+            for (number, (seen, lineage)) in
+                std::mem::take(&mut sight.events).into_iter().enumerate()
             {
                 if number > 0 && (bytes > MAX_GROWTH || began.elapsed() > MAX_TIME) {
                     return Err(Mishap::Fault(named(&Mishap::too_much())));

@@ -38,10 +38,13 @@ where
         rules: &Routes,
         index: usize,
     ) -> bool {
-        let passage = self.passages.entry(grant.version).or_insert_with(|| Passage {
-            open: rules.lanes().any(|lane| (self.among)(lane.id)),
-            time: Duration::ZERO,
-        });
+        let passage = self
+            .passages
+            .entry(grant.version)
+            .or_insert_with(|| Passage {
+                open: rules.lanes().any(|lane| (self.among)(lane.id)),
+                time: Duration::ZERO,
+            });
         if !passage.open {
             return false;
         }
@@ -64,7 +67,12 @@ where
             }
             Err(_) => {
                 let (reason, retry_at) = (FAILING.to_owned(), ended + FIRST_PAUSE);
-                self.halt(grant, rules, index, &Cause::PluginFailing { reason, retry_at });
+                self.halt(
+                    grant,
+                    rules,
+                    index,
+                    &Cause::PluginFailing { reason, retry_at },
+                );
                 false
             }
         };
@@ -101,7 +109,9 @@ where
         let (source, began, start) = (self.events[index], Instant::now(), self.draft.mark());
         let mut matched = false;
         for (number, (seen, lineage)) in events.iter().enumerate() {
-            if number > 0 && (self.draft.growth_since(start) > MAX_GROWTH || began.elapsed() > MAX_TIME) {
+            if number > 0
+                && (self.draft.growth_since(start) > MAX_GROWTH || began.elapsed() > MAX_TIME)
+            {
                 rejection = Some(Mishap::too_much());
                 break;
             }
@@ -127,7 +137,8 @@ where
     /// own lane takes no part when those catch up.
     fn withhold(&mut self, grant: &Chain, rules: &Routes, index: usize, reason: &str) {
         let mut lanes = rules.lanes().map(|lane| lane.id);
-        let carrier = lanes.find(|&lane| (self.wants)(lane, index) && !self.draft.has_stopped(lane));
+        let carrier =
+            lanes.find(|&lane| (self.wants)(lane, index) && !self.draft.has_stopped(lane));
         let Some(lane) = carrier else {
             return;
         };

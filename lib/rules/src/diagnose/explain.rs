@@ -87,7 +87,10 @@ impl Outline<'_> {
             let shown = found.iter().take(MAX_VALUES);
             let more = (found.len() > MAX_VALUES).then(|| "...".to_owned());
             Seen {
-                values: shown.map(|json| shortened(json.raw())).chain(more).collect(),
+                values: shown
+                    .map(|json| shortened(json.raw()))
+                    .chain(more)
+                    .collect(),
                 path: field.path,
             }
         });
@@ -98,7 +101,10 @@ impl Outline<'_> {
 /// Each is a condition of its own.
 fn parts(written: &Value) -> Vec<Value> {
     match written {
-        Value::String(text) => filter::operands(text).into_iter().map(Value::from).collect(),
+        Value::String(text) => filter::operands(text)
+            .into_iter()
+            .map(Value::from)
+            .collect(),
         Value::Array(list) => list.clone(),
         Value::Object(fields) => pattern_parts(fields),
         _ => Vec::new(),

@@ -76,7 +76,9 @@ impl Collector {
     fn visit(&mut self, clause: &Clause, from: &[Step], negated: bool) {
         match clause {
             Clause::All(parts) | Clause::Any(parts) => {
-                parts.iter().for_each(|part| self.visit(part, from, negated));
+                parts
+                    .iter()
+                    .for_each(|part| self.visit(part, from, negated));
             }
             Clause::Not(part) => self.visit(part, from, !negated),
             Clause::Meta(part) => self.visit(part, from, negated),
@@ -158,7 +160,9 @@ impl Asks {
 pub(super) fn written(steps: &[Step]) -> String {
     let add = |path: String, step: &Step| match step {
         Step::Member(name) => member_path(&path, name),
-        Step::Flattened(name) => name.split('.').fold(path, |path, name| member_path(&path, name)),
+        Step::Flattened(name) => name
+            .split('.')
+            .fold(path, |path, name| member_path(&path, name)),
         Step::Element(position) => format!("{path}[{position}]"),
         Step::Children => path + "[*]",
         Step::Descendants => path + "..",
@@ -169,7 +173,9 @@ pub(super) fn written(steps: &[Step]) -> String {
 /// The path to a member of the object at `parent`, as a filter or a template takes it.
 pub fn member_path(parent: &str, name: &str) -> String {
     let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|next| next.is_alphanumeric() || next == '_');
+        && name
+            .chars()
+            .all(|next| next.is_alphanumeric() || next == '_');
     match is_plain {
         true if parent.ends_with("..") => format!("{parent}{name}"),
         true => format!("{parent}.{name}"),

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::random::Random;
 use crate::{Condition, Pitfall, RuleSet, Scanner, Scratch, Survey, explain};
 
 /// A line for each clause, with the values that it saw.
@@ -24,7 +25,9 @@ fn surveyed(written: Value, events: &[Value]) -> Vec<(Pitfall, String)> {
     let (index, mut scanner) = (rules.index(), Scanner::default());
     for event in events.iter().map(Value::to_string) {
         let (json, mut matched) = (scanner.scan(event.as_bytes()).unwrap(), false);
-        index.matches(Some(json), None, &mut Scratch::default(), |()| matched = true);
+        index.matches(Some(json), None, &mut Scratch::default(), |()| {
+            matched = true
+        });
         survey.add(json, matched);
     }
     let warnings = survey.warnings().into_iter();
@@ -79,13 +82,37 @@ fn each_slip_is_named_and_its_correction_is_not() {
     ];
     let slips = [
         (json!("$.porps.n > 1"), Pitfall::UnknownPath, "$.props.n?"),
-        (json!({"props": {"amuont": ["1"]}}), Pitfall::UnknownPath, "$.props.amount?"),
-        (json!("$.items[?@.gfit == true]"), Pitfall::UnknownPath, "$.items[*].gift?"),
-        (json!("$.props.amount >= 10"), Pitfall::TypeMismatch, "is a string in 2"),
-        (json!({"props.n": ["1"]}), Pitfall::TypeMismatch, "is a number in 2"),
+        (
+            json!({"props": {"amuont": ["1"]}}),
+            Pitfall::UnknownPath,
+            "$.props.amount?",
+        ),
+        (
+            json!("$.items[?@.gfit == true]"),
+            Pitfall::UnknownPath,
+            "$.items[*].gift?",
+        ),
+        (
+            json!("$.props.amount >= 10"),
+            Pitfall::TypeMismatch,
+            "is a string in 2",
+        ),
+        (
+            json!({"props.n": ["1"]}),
+            Pitfall::TypeMismatch,
+            "is a number in 2",
+        ),
         (json!("$.vip"), Pitfall::BareBoolean, "$.vip is a boolean"),
-        (json!("!$.items[?@.gift]"), Pitfall::BareBoolean, "$.items[*].gift"),
-        (json!("$.coupon != 'b'"), Pitfall::OftenMissing, "1 of the 2"),
+        (
+            json!("!$.items[?@.gift]"),
+            Pitfall::BareBoolean,
+            "$.items[*].gift",
+        ),
+        (
+            json!("$.coupon != 'b'"),
+            Pitfall::OftenMissing,
+            "1 of the 2",
+        ),
     ];
     for (written, pitfall, words) in slips {
         let found = surveyed(written, &events);
@@ -102,4 +129,32 @@ fn each_slip_is_named_and_its_correction_is_not() {
         assert_eq!(surveyed(sound, &events), []);
     }
     assert_eq!(surveyed(json!("$.any"), &[]), []);
+}
+
+#[test]
+fn a_clause_holds_as_its_parts_do() {
+    let (mut random, mut scanner) = (Random::new(5), Scanner::default());
+    for _ in 0..3000 {
+        let (filter, event) = (random.filter(3), random.event(3));
+        let json = scanner.scan(event.as_bytes()).unwrap();
+        let checks = explain(&json!(filter.to_string()), json).unwrap();
+        let tree = event.parse().unwrap();
+        assert_eq!(
+            checks[0].holds,
+            filter.holds(&tree, &tree),
+            "{filter} on {event}"
+        );
+        for (place, whole) in checks.iter().enumerate() {
+            let inside = checks[place + 1..]
+                .iter()
+                .take_while(|it| it.depth > whole.depth);
+            let parts = inside.filter(|it| it.depth == whole.depth + 1);
+            match &Vec::from_iter(parts.map(|part| part.holds))[..] {
+                [] => {}
+                [negated] => assert_ne!(whole.holds, *negated, "{checks:#?}"),
+                several => assert!(several.contains(&whole.holds), "{checks:#?}"),
+            }
+        }
+        explain(&random.pattern(2), json).unwrap();
+    }
 }

@@ -114,7 +114,9 @@ impl Shape {
         let mut counts = self.types.clone();
         if counts.contains_key("number") {
             let integers = counts.remove("integer").unwrap_or(0);
-            counts.entry("number").and_modify(|count| *count += integers);
+            counts
+                .entry("number")
+                .and_modify(|count| *count += integers);
         }
         let mut types: Vec<_> = counts.keys().copied().collect();
         types.sort_by_key(|name| std::cmp::Reverse(counts[name]));

@@ -38,7 +38,11 @@ pub struct Expected {
 
 impl Expected {
     /// Fails for a path that is none.
-    pub fn differences(&self, sent: &Sent, secrets: &Secrets) -> Result<Vec<String>, String> {
+    pub(super) fn differences(
+        &self,
+        sent: &Sent,
+        secrets: &Secrets,
+    ) -> Result<Vec<String>, String> {
         let (event, mut differences) = (sent.record.event(), Vec::new());
         let mut differs = |what: &str, expected: Option<&str>, found: Option<&str>| {
             let [expected, found] = [expected, found].map(|text| {
@@ -50,7 +54,13 @@ impl Expected {
 
         let mut texts = Vec::new();
         let destination = self.destination.as_deref();
-        texts.extend(destination.map(|it| ("the destination", Some(it), Some(sent.destination.as_bytes()))));
+        texts.extend(destination.map(|it| {
+            (
+                "the destination",
+                Some(it),
+                Some(sent.destination.as_bytes()),
+            )
+        }));
         let topic = self.topic.as_deref();
         texts.extend(topic.map(|it| ("the topic", Some(it), Some(sent.topic.as_bytes()))));
         texts.extend((self.key.as_ref()).map(|it| ("the key", it.as_deref(), event.key)));
