@@ -89,7 +89,7 @@ fn a_teams_conditions_are_decided_on_the_masked_event() {
     let (mut rig, mut headers) = (granted(masked(), guesses), Vec::new());
     Headers::pack(&mut headers, b"user", Some(b"ann"));
     let mut events = events(&[ANN, OTHER_APP]);
-    (events[0].key, events[0].headers) = (Some(b"ann"), Headers::from_packed(&headers));
+    (events[0].key, events[0].headers) = (Some(&b"ann"[..]), Headers::from_packed(&headers));
     assert_eq!(
         outline(&rig.run(&events), &events),
         json!([[5, [0], []], [6, [0, 1], []]])
@@ -108,7 +108,7 @@ fn no_template_step_or_dead_letter_meets_the_unmasked_event() {
     let (mut rig, mut headers) = (granted(masked(), rules), Vec::new());
     Headers::pack(&mut headers, b"user", Some(b"ann-header"));
     let mut events = events(&[ANN, OTHER_APP, "ann-broken"]);
-    (events[0].key, events[0].headers) = (Some(b"ann-key"), Headers::from_packed(&headers));
+    (events[0].key, events[0].headers) = (Some(&b"ann-key"[..]), Headers::from_packed(&headers));
 
     let output = rig.run(&events);
 
