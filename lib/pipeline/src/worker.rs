@@ -147,6 +147,7 @@ impl Worker {
         while let Some(id) = self.matcher.views.pop() {
             let (view, rules) = &routes.views[&id];
             let sight = self.stepper.look(&view.chain, event).unwrap_or_default();
+            self.stepper.instances.give_back();
             for (seen, _) in &sight.events {
                 _ = self.matcher.find(rules, &seen.apply(event), &mut matched);
             }

@@ -125,7 +125,7 @@ fn fetch(
         end: held.end.min(origin.offset.saturating_add(1)),
         ..held
     });
-    let seen = match reader.newest(ranges.collect(), 1)?.records.pop() {
+    let seen = match reader.newest(&mut Vec::from_iter(ranges), 1)?.records.pop() {
         Some(record) => lens.see(record)?,
         None => Vec::new(),
     };

@@ -46,18 +46,13 @@ impl Reader {
         ranges::held(&self.cluster, &self.partitions)
     }
 
-    /// Reads about `most` offsets in all, from the ends of the ranges.
-    pub fn newest(
-        &mut self,
-        mut ranges: Vec<OffsetRange>,
-        most: usize,
-    ) -> Result<Reading, Problem> {
-        share_out(&mut ranges, most);
+    /// Reads about `most` offsets in all from the ends of the ranges, and cuts them off.
+    pub fn newest(&mut self, ranges: &mut [OffsetRange], most: usize) -> Result<Reading, Problem> {
         let mut reading = Reading {
             records: Vec::new(),
             unfinished: HashMap::new(),
         };
-        for range in ranges {
+        for range in cut_ends(ranges, most) {
             self.fetcher.start(&range.partition, range.start)?;
             reading.unfinished.insert(range.partition, range.end);
         }
@@ -103,14 +98,20 @@ impl Reader {
     }
 }
 
-/// Cuts the ranges down to their ends. Short ones leave what they cannot use to the others.
-fn share_out(ranges: &mut Vec<OffsetRange>, most: usize) {
-    ranges.retain(|range| range.start < range.end);
-    ranges.sort_by_key(|range| range.end - range.start);
-    let (mut left, count) = (most as i64, ranges.len() as i64);
-    for (served, range) in (0..).zip(ranges) {
+/// Each range gets an equal share. Short ones leave what they cannot use to the others.
+fn cut_ends(ranges: &mut [OffsetRange], most: usize) -> Vec<OffsetRange> {
+    let mut unread = Vec::from_iter(ranges.iter_mut().filter(|range| range.start < range.end));
+    unread.sort_by_key(|range| range.end - range.start);
+    let (mut left, count) = (most as i64, unread.len() as i64);
+    let ends = (0..).zip(unread).map(|(served, range)| {
         let share = (left / (count - served)).max(1);
-        range.start = range.start.max(range.end - share);
-        left -= range.end - range.start;
-    }
+        let end = OffsetRange {
+            start: range.start.max(range.end - share),
+            ..range.clone()
+        };
+        left -= end.end - end.start;
+        range.end = end.start;
+        end
+    });
+    ends.collect()
 }

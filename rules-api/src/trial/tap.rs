@@ -110,10 +110,10 @@ fn listen(source: &Source, mut after: Vec<i64>, mut filter: Filter) -> Result<Ta
             start: held.start.max(next),
             ..held
         });
-        let unread: Vec<_> = unread.collect();
+        let mut unread: Vec<_> = unread.collect();
         let waiting = unread.iter().map(|range| (range.end - range.start).max(0));
         tap.skipped |= waiting.sum::<i64>() > most as i64;
-        let reading = reader.newest(unread, most)?;
+        let reading = reader.newest(&mut unread, most)?;
         tap.skipped |= !reading.unfinished.is_empty();
         filter.pass(reading.records, &mut tap)?;
         after = ends;
