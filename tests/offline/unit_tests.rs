@@ -73,8 +73,8 @@ fn a_failure_says_what_happened_instead() {
             "but it is delivered",
         ),
         (
-            "{event: {amount: 100}, expect: rejected, reason: no}".to_owned(),
-            "that says \"no\"",
+            "{event: {amount: 100}, expect: rejected, reason: zero}".to_owned(),
+            "that says \"zero\"",
         ),
         (output("{}, {}"), "expected 2 outputs, but there are 1"),
         (
