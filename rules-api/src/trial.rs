@@ -12,6 +12,7 @@ mod record;
 mod sample;
 pub(crate) mod schema;
 pub(crate) mod suite;
+mod tables;
 pub(crate) mod tap;
 
 use std::{
@@ -27,7 +28,6 @@ use databus_pipeline::{Cause, Delivery, Parcel, Routes, Secrets, Worker};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::record::Record;
 pub use self::{
     explain::{Clause, Explanation, Question},
     given::Meta,
@@ -37,6 +37,7 @@ pub use self::{
     suite::{Case, Suite, SuiteReport, run_tests},
     tap::Tap,
 };
+use self::{record::Record, tables::Tables};
 use crate::Problem;
 
 /// How long one request may run events through plugins. The event under way is finished.
@@ -50,6 +51,7 @@ pub struct Trial {
     routes: Arc<Routes>,
     lanes: HashSet<LaneId>,
     worker: Worker,
+    tables: Tables,
     /// Those that its steps could write into an event.
     secrets: Secrets,
 }
@@ -98,8 +100,10 @@ impl Trial {
         let own = routes.lanes();
         let own =
             own.filter(|lane| Some(&lane.team) == rule.team.as_ref() && lane.rule == rule.name);
+        let own: Vec<_> = own.collect();
         Self {
-            lanes: own.map(|lane| lane.id).collect(),
+            tables: Tables::new(own.iter().copied()),
+            lanes: own.iter().map(|lane| lane.id).collect(),
             routes,
             worker: Worker::offline(),
             secrets: Secrets::default(),
@@ -126,7 +130,13 @@ impl Trial {
             };
             fate.add_failures(parcel)?;
             for delivery in output.deliveries(parcel, &events) {
-                fate.add_delivery(destination, &delivery, &events[0]);
+                match self.tables.row(parcel.lane, &delivery, &events[0]) {
+                    Ok(row) => {
+                        row.hash(&mut fate.digest);
+                        fate.add_delivery(destination, &delivery, &events[0]);
+                    }
+                    Err(reason) => fate.add_reason(&self.secrets.conceal(&reason)),
+                }
             }
         }
         fate.outcome = match flaw {
@@ -168,12 +178,16 @@ impl Fate {
             return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
         }
         for letter in parcel.dead.iter().filter(|letter| !letter.of_grant) {
-            if !self.reasons.contains(&letter.reason) {
-                self.reasons.push(letter.reason.clone());
-            }
+            self.add_reason(&letter.reason);
         }
         self.dropped_by = self.dropped_by.or(parcel.dropped_by);
         Ok(())
+    }
+
+    fn add_reason(&mut self, reason: &str) {
+        if self.reasons.len() < KEPT_OUTPUTS && !self.reasons.iter().any(|known| known == reason) {
+            self.reasons.push(reason.to_owned());
+        }
     }
 
     fn add_delivery(&mut self, destination: &Name, delivery: &Delivery, source: &Event) {

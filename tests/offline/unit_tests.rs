@@ -133,3 +133,15 @@ fn a_grant_in_the_files_applies() {
     let (code, said) = tested(&format!("{RULES}---\n{source}"), &tests, &[]);
     assert_eq!(code, 0, "{said}");
 }
+
+#[test]
+fn a_file_targets_columns_are_tried() {
+    let rules = "{kind: Rule, team: shop, name: big, source: in, to: [{destination: lake,
+        path: 'shop/{$.app}', format: parquet, columns: [{name: n, from: $.amount, type: int64}]}]}";
+    let tests = [
+        "{event: EVENT, expect: delivered, outputs: [{path: shop/web}]}",
+        "{event: {app: web, amount: lots}, expect: rejected, reason: lots}",
+    ];
+    let (code, said) = tested(rules, &tests, &[]);
+    assert_eq!(code, 0, "{said}");
+}

@@ -84,6 +84,9 @@ impl Draft {
 
     /// Blocks until its plugins are loaded.
     pub fn compile(&self, service: &Service) -> Result<Trial, Problem> {
+        let before = self.live.as_ref().and_then(Stored::rule);
+        (service.check_sinks)(&Resource::Rule(self.rule.clone()), before)
+            .map_err(|problem| Error::invalid(&self.key, problem.field, problem.message))?;
         let routes = compile(
             service,
             self.resources.clone(),
