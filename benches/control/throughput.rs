@@ -1,14 +1,15 @@
 //! A router works off the same backlog with ten edits a second, and without.
 //!
-//! The events wait in an open transaction, so that sending them is not counted. Each pair of runs
-//! starts with a new router, whose index holds no traces of edits.
+//! The events wait in an open transaction, so that sending them is not counted. Each run starts
+//! with a new router, whose index holds no traces of edits, and the two kinds take turns to go first.
 
 use std::{
+    process::Command,
     thread,
     time::{Duration, Instant},
 };
 
-use databus_testkit::{Databus, Method, Record, Sender, workload};
+use databus_testkit::{Databus, Method, Record, Sender, succeed, workload};
 
 use crate::{Options, PARTITIONS, Rig, SEED, editor::next_edit, median};
 
@@ -40,19 +41,24 @@ pub fn compare(rig: &Rig, router: &mut Databus, options: &Options) {
         "",
         "     quiet   editing   change".repeat(2)
     );
-    let mut pairs = Vec::new();
-    for number in 1..=options.runs {
+    let mut run = |editing| {
         router.terminate();
         router.restart();
+        let all = events.iter().cycle().take(options.events).zip(0..);
+        sender.begin(all.map(|(event, n)| Record {
+            partition: n % PARTITIONS,
+            ..Record::new(event.as_str())
+        }));
         rig.api.apply([rig.rule(0)]);
-        let pair = [false, true].map(|editing| {
-            let all = events.iter().cycle().take(options.events).zip(0..);
-            sender.begin(all.map(|(event, n)| Record {
-                partition: n % PARTITIONS,
-                ..Record::new(event.as_str())
-            }));
-            work_off(rig, router, &sender, options.events, editing)
-        });
+        // Or the brokers' earlier writes would go to disk in the middle of some runs.
+        succeed(&mut Command::new("sync"), b"");
+        work_off(rig, router, &sender, options.events, editing)
+    };
+    let mut pairs = Vec::new();
+    for number in 1..=options.runs {
+        let edits_first = number % 2 == 0;
+        let mut pair = [edits_first, !edits_first].map(&mut run);
+        pair.rotate_left(usize::from(edits_first));
         print(&format!("run {number}"), pair);
         pairs.push(pair);
     }

@@ -21,6 +21,9 @@ CREATE INDEX resources_by_revision ON resources (revision);
 -- The resources of a kind, and those of a team among them, are a range of keys.
 CREATE INDEX present_resources ON resources (key) WHERE document IS NOT NULL;
 
+-- So that a new rule is checked against its team's quota without counting the others.
+CREATE TABLE rule_counts (team TEXT PRIMARY KEY, rules BIGINT NOT NULL);
+
 -- The rules whose condition the index cannot use.
 CREATE TABLE unindexed (key TEXT {bytewise} PRIMARY KEY);
 

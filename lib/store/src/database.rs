@@ -49,9 +49,12 @@ const SQLITE: Dialect = Dialect {
 };
 
 const POSTGRES: Dialect = Dialect {
-    // A frozen server must not keep its locks. Plans cached while a table was small would scan it.
+    // A frozen server must not keep its locks. One apply can make a table a thousand times larger,
+    // and a plan that was cached while it was small would scan all of it.
     set_up: "SET idle_in_transaction_session_timeout = '20s'; SET statement_timeout = '25s';
-             SET client_min_messages = warning; SET enable_seqscan = off; SET jit = off",
+             SET client_min_messages = warning; SET jit = off;
+             SET plan_cache_mode = force_custom_plan;
+             SET enable_seqscan = off; SET enable_bitmapscan = off",
     begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED",
     begin_migration: "BEGIN ISOLATION LEVEL READ COMMITTED;

@@ -16,10 +16,14 @@ pub async fn enforce(session: &mut Session, plan: &Plan) -> Result<()> {
     let deleted = rule_keys(plan.deleted());
 
     let created = changed.iter().filter(|key| plan.before(key).is_none());
-    let sql = "SELECT COUNT(*) FROM resources WHERE key > $1 AND key < $2 AND document IS NOT NULL";
-    for (team, rule) in growing(created, &deleted) {
-        let needed = count(session, sql, team).await?;
-        check(plan, rule, "name", Quota::Rules, needed)?;
+    let sql = "INSERT INTO rule_counts VALUES ($1, $2)
+               ON CONFLICT (team) DO UPDATE SET rules = rule_counts.rules + excluded.rules
+               RETURNING rules";
+    for (team, (net, last)) in balances(created, &deleted) {
+        let (needed,) = session.row(sql, &[(**team).into(), net.into()]).await?;
+        if net > 0 {
+            check(plan, last, "name", Quota::Rules, needed)?;
+        }
     }
 
     let sql = "DELETE FROM unindexed WHERE key IN (SELECT value ->> 0 FROM {rows}) RETURNING key";
@@ -33,9 +37,12 @@ pub async fn enforce(session: &mut Session, plan: &Plan) -> Result<()> {
     let rows = key_rows(marked.iter().copied());
     session.execute_for(sql, &rows, &[]).await?;
     let sql = "SELECT COUNT(*) FROM unindexed WHERE key > $1 AND key < $2";
-    for (team, rule) in growing(marked.into_iter(), &cleared) {
-        let needed = count(session, sql, team).await?;
-        check(plan, rule, "when", Quota::UnindexedConditions, needed)?;
+    for (team, (net, last)) in balances(marked.into_iter(), &cleared) {
+        if net > 0 {
+            let range = key_range(Kind::Rule, Some(team)).map(Into::into);
+            let (needed,) = session.row(sql, &range).await?;
+            check(plan, last, "when", Quota::UnindexedConditions, needed)?;
+        }
     }
     Ok(())
 }
@@ -56,24 +63,18 @@ fn rule_keys<'a>(resources: impl Iterator<Item = &'a Stored>) -> Vec<Key> {
     keys.filter(|key| key.kind == Kind::Rule).collect()
 }
 
-/// Each team that gains more than it loses, with the last rule that it gains.
-fn growing<'a>(gained: impl Iterator<Item = &'a Key>, lost: &[Key]) -> Vec<(&'a Name, &'a Key)> {
+/// For each team, how many more rules it gains than it loses, and the last that it gains, if any.
+fn balances<'a>(
+    gained: impl Iterator<Item = &'a Key>,
+    lost: &'a [Key],
+) -> BTreeMap<&'a Name, (i64, &'a Key)> {
     let mut teams = BTreeMap::new();
-    for (team, key) in gained.filter_map(|key| Some((key.team.as_ref()?, key))) {
-        let (net, last) = teams.entry(team).or_insert((0_i64, key));
-        (*net, *last) = (*net + 1, key);
-    }
-    for team in lost.iter().flat_map(|key| &key.team) {
-        if let Some((net, _)) = teams.get_mut(team) {
-            *net -= 1;
+    let lost = lost.iter().map(|key| (key, -1));
+    for (key, change) in lost.chain(gained.map(|key| (key, 1))) {
+        if let Some(team) = &key.team {
+            let (net, last) = teams.entry(team).or_insert((0, key));
+            (*net, *last) = (*net + change, key);
         }
     }
-    let growing = teams.into_iter().filter(|(_, (net, _))| *net > 0);
-    growing.map(|(team, (_, last))| (team, last)).collect()
-}
-
-async fn count(session: &mut Session, sql: &'static str, team: &Name) -> Result<i64> {
-    let range = key_range(Kind::Rule, Some(team)).map(Into::into);
-    let (rows,) = session.row(sql, &range).await?;
-    Ok(rows)
+    teams
 }

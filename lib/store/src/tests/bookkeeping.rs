@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Action, Error, Outcome, Precondition, Token};
+use crate::{Action, Error, Outcome, Precondition, Token, resources::load_one, session::Session};
 
 on_both!(
     pages_cover_a_kind_or_a_team_once,
@@ -33,6 +33,27 @@ async fn pages_cover_a_kind_or_a_team_once(db: Fixture) {
     };
     assert_eq!(walk(None).await, " t-x/v t/a-c t/ab t0/v");
     assert_eq!(walk(Some(name("t"))).await, " t/a-c t/ab");
+}
+
+#[tokio::test]
+async fn postgres_reads_one_row_for_one_key_after_the_table_has_grown() {
+    let db = Fixture::postgres().await;
+    let session = &mut db.store.transaction().await.unwrap();
+    let rows_read = async |session: &mut Session| {
+        load_one(session, &key("team/t")).await.unwrap();
+        let sql = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables
+                   WHERE relname = 'resources'";
+        session.row::<(i64,)>(sql, &[]).await.unwrap().0
+    };
+    // Often enough for PostgreSQL to consider keeping a plan.
+    let mut before = 0;
+    for _ in 0..10 {
+        before = rows_read(session).await;
+    }
+    let growth = "INSERT INTO resources
+                  SELECT 'rule/t/r' || n, n, 1, '', '' FROM generate_series(1, 50000) AS n";
+    session.script(growth).await.unwrap();
+    assert_eq!(rows_read(session).await - before, 1);
 }
 
 async fn pruning_spares_other_teams_and_what_is_used(db: Fixture) {
@@ -125,6 +146,13 @@ async fn a_team_over_a_quota_can_only_shrink(db: Fixture) {
     };
     db.edit(swap).await.unwrap();
     unindexed("y", "b").await.unwrap();
+    db.delete(&["rule/t/y", "rule/t/z"]).await.unwrap();
+    db.apply(&rule("x", "a", "")).await.unwrap();
+    assert!(
+        db.refusal(&rule("y", "a", ""))
+            .await
+            .contains("this makes 2")
+    );
 }
 
 async fn the_audit_log_follows_changes_and_tokens(db: Fixture) {
