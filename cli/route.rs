@@ -1,6 +1,5 @@
 //! `databus route`: runs JSON Lines through the router's own pipeline, with no Kafka and no store.
 
-mod formats;
 pub mod lines;
 mod print;
 pub mod rules;

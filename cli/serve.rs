@@ -149,6 +149,7 @@ pub async fn serve(
         token,
         oidc: roles.oidc,
         check_sinks: sinks::check,
+        open_format: sinks::open_format,
         metrics: Box::new(move || metrics.render()),
         router_ready: router
             .as_ref()

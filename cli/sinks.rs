@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use databus_model::{DestinationKind, Name, Resource, Rule};
+use databus_model::{DestinationKind, Name, Resource, Rule, Target};
 use databus_pipeline::Problem;
-use databus_sink::{Connector, KafkaOptions, KafkaSink, Sink};
-use databus_sink_files::{Budget, FileSink};
+use databus_sink::{Connector, KafkaOptions, KafkaSink, Sink, formats::FormatCheck};
+use databus_sink_files::{Budget, FileSink, Writing, format::Batch};
 use databus_store::Store;
 use tokio::runtime::Handle;
 
@@ -57,4 +57,12 @@ pub fn check(resource: &Resource, before: Option<&Rule>) -> Result<(), Problem> 
         }
         _ => Ok(()),
     }
+}
+
+pub fn open_format(target: &Target) -> FormatCheck {
+    let mut batch = Batch::new(&Writing::new(target).expect("the rule was checked").layout);
+    Box::new(move |record| {
+        batch.truncate(0);
+        batch.push(record).err()
+    })
 }

@@ -9,11 +9,9 @@ use std::{
 use databus_model::{Event, LaneId};
 use databus_pipeline::{DeadLetter, Delivery, Lane, Output, Routes};
 use databus_rules::Scanner;
+use databus_sink::formats::Formats;
 
-use super::{
-    formats::Formats,
-    lines::{self, Batch},
-};
+use super::lines::{self, Batch};
 
 pub struct Printer<'a, W> {
     routes: &'a Routes,
@@ -35,7 +33,7 @@ impl<'a, W: Write> Printer<'a, W> {
             routes,
             out,
             scanner,
-            formats: Formats::default(),
+            formats: Formats::new(crate::sinks::open_format),
         }
     }
 

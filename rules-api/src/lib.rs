@@ -60,6 +60,7 @@ pub struct Service {
     pub token: OperatorToken,
     pub oidc: Option<Oidc>,
     pub check_sinks: SinkCheck,
+    pub open_format: databus_sink::formats::OpenFormat,
     /// Renders the body of `/metrics`.
     pub metrics: Box<dyn Fn() -> String + Send + Sync>,
     /// Whether the router in this process is ready, if there is one.

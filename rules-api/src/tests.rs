@@ -57,6 +57,7 @@ impl Server {
             token: OperatorToken::new(TOKEN),
             oidc,
             check_sinks: |_, _| Ok(()),
+            open_format: |_| Box::new(|_| None),
             metrics: Box::new(String::new),
             router_ready: None,
             serves_api: true,

@@ -12,7 +12,6 @@ mod record;
 mod sample;
 pub(crate) mod schema;
 pub(crate) mod suite;
-mod tables;
 pub(crate) mod tap;
 
 use std::{
@@ -24,10 +23,12 @@ use std::{
 
 use axum::http::StatusCode;
 use databus_model::{Event, Key, LaneId, Name, PluginLog};
-use databus_pipeline::{Cause, Delivery, Parcel, Routes, Secrets, Worker};
+use databus_pipeline::{Cause, Delivery, Lane, Parcel, Routes, Secrets, Worker};
+use databus_sink::formats::{Formats, OpenFormat};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::record::Record;
 pub use self::{
     explain::{Clause, Explanation, Question},
     given::Meta,
@@ -37,7 +38,6 @@ pub use self::{
     suite::{Case, Suite, SuiteReport, run_tests},
     tap::Tap,
 };
-use self::{record::Record, tables::Tables};
 use crate::Problem;
 
 /// How long one request may run events through plugins. The event under way is finished.
@@ -51,7 +51,7 @@ pub struct Trial {
     routes: Arc<Routes>,
     lanes: HashSet<LaneId>,
     worker: Worker,
-    tables: Tables,
+    formats: Formats,
     /// Those that its steps could write into an event.
     secrets: Secrets,
 }
@@ -90,20 +90,21 @@ struct Fate {
 
 struct Sent {
     destination: Name,
+    /// Or a file's folder.
     topic: String,
+    is_file: bool,
     record: Record,
 }
 
 impl Trial {
     /// `routes` may hold other rules too.
-    pub fn new(routes: Arc<Routes>, rule: &Key) -> Self {
+    pub fn new(routes: Arc<Routes>, rule: &Key, open_format: OpenFormat) -> Self {
         let own = routes.lanes();
         let own =
             own.filter(|lane| Some(&lane.team) == rule.team.as_ref() && lane.rule == rule.name);
-        let own: Vec<_> = own.collect();
         Self {
-            tables: Tables::new(own.iter().copied()),
-            lanes: own.iter().map(|lane| lane.id).collect(),
+            formats: Formats::new(open_format),
+            lanes: own.map(|lane| lane.id).collect(),
             routes,
             worker: Worker::offline(),
             secrets: Secrets::default(),
@@ -120,22 +121,19 @@ impl Trial {
         };
         let mut parcels: Vec<_> = output.parcels().iter().collect();
         // Two versions of a rule may number their lanes differently.
-        let destination = |parcel: &Parcel| Some(&self.routes.lane(parcel.lane)?.destination);
-        parcels.sort_by_key(|parcel| destination(parcel));
+        let lane_of = |parcel: &Parcel| self.routes.lane(parcel.lane);
+        parcels.sort_by_key(|parcel| lane_of(parcel).map(|lane| &lane.destination));
         let mut flaw = None;
         for parcel in parcels {
-            let Some(destination) = destination(parcel) else {
+            let Some(lane) = lane_of(parcel) else {
                 flaw = parcel.dead.first().map(|letter| letter.reason.clone());
                 continue;
             };
             fate.add_failures(parcel)?;
             for delivery in output.deliveries(parcel, &events) {
-                match self.tables.row(parcel.lane, &delivery, &events[0]) {
-                    Ok(row) => {
-                        row.hash(&mut fate.digest);
-                        fate.add_delivery(destination, &delivery, &events[0]);
-                    }
-                    Err(reason) => fate.add_reason(&self.secrets.conceal(&reason)),
+                match self.formats.refusal(lane, &delivery, &events[0]) {
+                    None => fate.add_delivery(lane, &delivery, &events[0]),
+                    Some(reason) => fate.add_reason(&self.secrets.conceal(&reason)),
                 }
             }
         }
@@ -190,7 +188,7 @@ impl Fate {
         }
     }
 
-    fn add_delivery(&mut self, destination: &Name, delivery: &Delivery, source: &Event) {
+    fn add_delivery(&mut self, lane: &Lane, delivery: &Delivery, source: &Event) {
         let Delivery {
             topic,
             key,
@@ -198,7 +196,10 @@ impl Fate {
             headers,
             ..
         } = *delivery;
-        (destination, topic, key, value, headers.packed()).hash(&mut self.digest);
+        let destination = &lane.destination;
+        let file = delivery.file.map(|file| &lane.files[file.target].written);
+        let layout = file.map(|it| format!("{:?}", (&it.format, &it.columns)));
+        (destination, topic, key, value, headers.packed(), layout).hash(&mut self.digest);
         if self.deliveries < KEPT_OUTPUTS && self.bytes < KEPT_BYTES {
             let event = Event {
                 key,
@@ -209,6 +210,7 @@ impl Fate {
             self.outputs.push(Sent {
                 destination: destination.clone(),
                 topic: topic.to_owned(),
+                is_file: file.is_some(),
                 record: Record::of(&event),
             });
         }

@@ -1,6 +1,6 @@
 //! A team whose grant has a `when` and `steps` learns nothing beyond them, by any way.
 
-use databus_testkit::{Databus, Document, Record, Route, TEAM, Traffic, eventually};
+use databus_testkit::{Databus, Document, Kafka, Method, Record, Route, TEAM, Traffic, eventually};
 use serde_json::{Value, json};
 
 use crate::trials::{pick, tapped, with_draft};
@@ -137,4 +137,40 @@ fn previews_explanations_taps_and_schemas_see_through_the_grant() {
     ] {
         assert_discreet(viewer.refusal(command));
     }
+}
+
+#[test]
+fn a_team_behind_slow_steps_falls_behind_and_catches_up_in_order() {
+    const EVENTS: u64 = 3000;
+    let route = Route::new(1);
+    let (odd, whole) = (
+        route.second_output(),
+        Kafka::b().fresh("bank.all").create(1),
+    );
+    let slow =
+        json!({"plugin": "builtin/jq", "config": {"program": "select([range(300)] | add > 0)"}});
+    let databus = Databus::running([
+        Document::team().with("name", "bank"),
+        route
+            .source()
+            .with("teams", json!(["bank", {"name": TEAM, "steps": [slow]}])),
+        route.destination().with("teams", [TEAM, "bank"]),
+        route.rule(),
+        route.rule_to("odd", &odd.name).when("$.odd == true"),
+        route.rule_to("all", &whole.name).with("team", "bank"),
+    ]);
+
+    route.input.send_numbered(0..EVENTS);
+
+    whole.expect_once(0..EVENTS);
+    route.output.expect_once(0..EVENTS);
+    odd.expect_once((1..EVENTS).step_by(2));
+    let metrics = databus.http(Method::GET, "/metrics", "");
+    let mut rereads = metrics
+        .lines()
+        .filter(|it| it.starts_with("databus_events_reread_total"));
+    assert!(
+        rereads.any(|line| !line.ends_with(" 0")),
+        "it never fell behind"
+    );
 }

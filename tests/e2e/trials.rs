@@ -1,7 +1,8 @@
 //! `preview`, `explain`, `tap`, `top` and `schema`, against real Kafka.
 
 use databus_testkit::{
-    Client, Document, Method, Record, Route, TEAM, Traffic, eventually, numbered, printed, run,
+    Client, Document, Method, Record, Route, TEAM, Traffic, eventually, numbered, padded, printed,
+    run,
 };
 use serde_json::{Value, json};
 
@@ -333,4 +334,44 @@ fn no_trial_gives_a_secret_value_away() {
         report.contains("\"failed\":1") && !report.contains(SECRET),
         "{report}"
     );
+}
+
+#[test]
+fn a_preview_shows_the_events_that_a_file_target_would_refuse() {
+    let (route, lake) = (Route::new(1), tempfile::TempDir::new().unwrap());
+    route.input.send([r#"{"n":1}"#, r#"{"n":"many"}"#]);
+    let files = json!({"url": format!("file://{}", lake.path().display())});
+    let lake = json!({"kind": "Destination", "name": "lake", "files": files, "teams": [TEAM]});
+    let databus = route.run_rules([Document(lake)]);
+    let draft = |kind| {
+        let columns = json!([{"name": "n", "from": "$.n", "type": kind}]);
+        let target = json!({"destination": "lake", "path": "growth/n", "format": "parquet", "columns": columns});
+        with_draft(&databus, &["preview"], &[route.rule().with("to", [target])])
+    };
+
+    let preview = draft("int64").unwrap();
+
+    assert_eq!(pick(&preview, ["delivered", "rejected"]), json!([1, 1]));
+    assert_eq!(
+        preview["examples"][1]["effect"]["outputs"][0]["path"],
+        "growth/n"
+    );
+    assert!(draft("decimal").unwrap_err().contains("precision"));
+}
+
+#[test]
+fn a_sample_of_large_events_is_of_the_latest_that_fit() {
+    let route = Route::new(1);
+    route.input.send((0..700).map(|n| padded(n, 1, 100_000)));
+    let databus = route.run_rules([route.rule().when("$.n < 0")]);
+
+    let preview = with_draft(&databus, &["preview"], &[route.rule().when("$.n >= 600")]).unwrap();
+
+    assert_eq!(preview["matched"], 100);
+    assert!(
+        (300..400).contains(&preview["sampled"].as_u64().unwrap()),
+        "{}",
+        preview["sampled"]
+    );
+    assert_eq!(preview["examples"][0]["event"]["truncated"], true);
 }

@@ -68,12 +68,19 @@ fn a_rule_gets_only_what_the_grants_condition_matches() {
         json!({"when": "$.app == 'bank' || !$.app"}),
         json!({"team": "bank"}),
     ];
-    let mut rig = granted(json!({"when": {"app": ["shop"]}}), rules);
-    let events = events(&[ANN, OTHER_APP, "{}", r#"{"app":"shop""#]);
-    assert_eq!(
-        outline(&rig.run(&events), &events),
-        json!([[0, [], [3]], [1, [0], []], [3, [0, 1, 2, 3], []]])
-    );
+    for other_apps in [0, 1000] {
+        let apps = Vec::from_iter(
+            (0..other_apps)
+                .map(|n| n.to_string())
+                .chain(["shop".into()]),
+        );
+        let mut rig = granted(json!({"when": {"app": apps}}), rules.clone());
+        let events = events(&[ANN, OTHER_APP, "{}", r#"{"app":"shop""#]);
+        assert_eq!(
+            outline(&rig.run(&events), &events),
+            json!([[0, [], [3]], [1, [0], []], [3, [0, 1, 2, 3], []]])
+        );
+    }
 }
 
 #[test]

@@ -61,8 +61,8 @@ pub async fn run(args: Args, api: &Api, output: Output) -> anyhow::Result<()> {
 }
 
 fn read_event(given: String) -> Result<String, Invalid> {
-    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&given).is_ok();
-    if is_json || given.trim_start().starts_with(['{', '[']) {
+    let is_json = |text: &str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+    if is_json(&given) || given.trim_start().starts_with(['{', '[']) {
         return Ok(given);
     }
     let text = read_text(Path::new(&given)).map_err(|error| {
@@ -70,7 +70,15 @@ fn read_event(given: String) -> Result<String, Invalid> {
             "{given:?} is not JSON or TOPIC[PARTITION]@OFFSET, and cannot be read as a file: {error}"
         ))
     })?;
-    Ok(text.trim_start_matches('\u{feff}').trim_ascii().to_owned())
+    let text = text.trim_start_matches('\u{feff}').trim_ascii();
+    if text
+        .split_once('\n')
+        .is_some_and(|(first, _)| is_json(first))
+    {
+        let message = format!("{given} holds several events: give one, or use `databus route`");
+        return Err(Invalid(message));
+    }
+    Ok(text.to_owned())
 }
 
 fn header(text: &str) -> Result<(String, Option<String>), &'static str> {

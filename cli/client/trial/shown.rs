@@ -9,8 +9,9 @@ pub const BRIEF: usize = 300;
 
 /// A delivery with where it goes; an event with where it was read.
 pub fn message(message: &Message, most: usize) -> String {
-    let mut line = match (&message.destination, &message.topic) {
-        (Some(destination), Some(topic)) => format!("{destination} {topic}"),
+    let place = message.topic.as_ref().or(message.path.as_ref());
+    let mut line = match (&message.destination, place) {
+        (Some(destination), Some(place)) => format!("{destination} {place}"),
         _ => message.origin.to_string(),
     };
     if let Some(key) = &message.key {

@@ -11,7 +11,10 @@ use reqwest::Method;
 use tokio::time::{Instant, sleep_until};
 
 use super::shown;
-use crate::client::{Api, Output, names, output::Format};
+use crate::{
+    client::{Api, Output, names, output::Format},
+    exit::Invalid,
+};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -32,6 +35,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, api: &Api, output: Output) -> anyhow::Result<()> {
+    if args.team.is_some() && args.key.kind == Kind::Rule {
+        let message = "--team is for a source: a rule always sees through its own team's grant";
+        return Err(Invalid(message.to_owned()).into());
+    }
     let (path, started) = (format!("{}/tap", names::path(&args.key)), Instant::now());
     let (mut left, mut after) = (args.limit.unwrap_or(usize::MAX), None);
     let (mut has_skipped, mut is_first) = (false, true);

@@ -69,7 +69,7 @@ fn offline(files: &[PathBuf], suites: &[Written]) -> anyhow::Result<Vec<SuiteRep
             sources.insert(&rule.source, rules::load(&documents, Some(&rule.source))?);
         }
         let loaded = &sources[&rule.source];
-        let mut trial = Trial::new(loaded.routes.clone(), key);
+        let mut trial = Trial::new(loaded.routes.clone(), key, crate::sinks::open_format);
         let report = run_tests(&mut trial, rule, &loaded.topic, tests, None);
         reports.push(report.map_err(|problem| Invalid(format!("{key}: {}", problem.detail)))?);
     }

@@ -1,7 +1,8 @@
 //! A source grant's own `when` and `steps`, which stand between the source and a team's rules.
 //!
-//! A `when` alone joins each rule's condition. Steps make a [`View`]: they run once for an event,
-//! and the team's rules have an index of their own, which only meets what the steps give out.
+//! A short `when` alone joins each rule's condition. Anything more makes a [`View`], which is
+//! decided once for an event. The team's rules then have an index of their own, which only meets
+//! what the view gives out.
 
 use std::sync::{Arc, OnceLock};
 
@@ -14,6 +15,9 @@ use crate::{
     loader::{CodeName, Load, Loader},
     rule::{Chain, Checked, Step},
 };
+
+/// A heavier condition is not indexed again with each of the team's rules.
+const JOINED_WEIGHT: usize = 32;
 
 /// One team's grant on one source, shared by its rules.
 pub(crate) struct Narrowing {
@@ -56,7 +60,7 @@ impl Narrowing {
         }
     }
 
-    /// Keeps a rule within the grant. If that takes steps, it must go behind the returned view.
+    /// Keeps a rule within the grant. If a view is returned, the rule must go behind it.
     pub fn confine(&self, rule: &mut Checked) -> Result<Option<Arc<View>>, Stopped> {
         // An event that cannot be decoded cannot be shown to lie within the grant.
         rule.reads.value = true;
@@ -73,7 +77,7 @@ impl Narrowing {
         let view = view
             .as_ref()
             .ok_or_else(|| Problem::new("source", unusable))?;
-        if view.chain.steps.is_empty() {
+        if view.chain.steps.is_empty() && view.when.weight() <= JOINED_WEIGHT {
             rule.condition = Condition::all([view.when.clone(), rule.condition.clone()]);
             return Ok(None);
         }

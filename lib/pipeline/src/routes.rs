@@ -18,7 +18,7 @@ pub struct Routes {
     pub(crate) index: Index<Arc<Route>>,
     /// What any of the rules reads.
     pub(crate) reads: Reads,
-    /// The rules that are behind a grant's steps, and so not in `index`. By the view's version.
+    /// The rules that are behind a grant's view, and so not in `index`. By the view's version.
     pub(crate) views: HashMap<u64, (Arc<View>, Arc<Routes>)>,
     /// Finds the views that an event lies in, if there are any.
     pub(crate) gates: Option<Index<u64>>,

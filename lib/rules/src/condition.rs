@@ -68,6 +68,11 @@ impl Condition {
         Ok(Self(Arc::new(Clause::Meta(Box::new(clause)))))
     }
 
+    /// Roughly, the work of indexing it: one for each test, and for each value of a list.
+    pub fn weight(&self) -> usize {
+        self.0.weight()
+    }
+
     /// With no conditions at all, it matches every event.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
         let clauses = conditions

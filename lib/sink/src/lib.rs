@@ -2,6 +2,7 @@
 
 mod backoff;
 pub mod columns;
+pub mod formats;
 mod kafka;
 
 use std::{sync::Arc, time::Duration};

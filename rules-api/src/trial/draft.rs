@@ -98,7 +98,7 @@ impl Draft {
         )?;
         Ok(Trial {
             secrets: Secrets::new(&self.secrets),
-            ..Trial::new(routes, &self.key)
+            ..Trial::new(routes, &self.key, service.open_format)
         })
     }
 }

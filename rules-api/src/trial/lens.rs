@@ -36,7 +36,7 @@ impl Lens {
         let routes = compile(service, resources, &source.name, |why| {
             Problem::invalid(why)
         })?;
-        Ok(Self(Some(Trial::new(routes, &key))))
+        Ok(Self(Some(Trial::new(routes, &key, service.open_format))))
     }
 
     pub fn is_narrowed(&self) -> bool {

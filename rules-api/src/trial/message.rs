@@ -25,9 +25,11 @@ pub struct Message {
     /// Only a delivery has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub destination: Option<Name>,
-    /// A delivery's topic, or its folder.
+    /// A delivery has a topic, or the path of a file's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     pub key: Option<String>,
     pub headers: BTreeMap<String, Option<String>>,
     /// As it is written if it is JSON. Otherwise a string, or null for a tombstone.
@@ -95,6 +97,7 @@ impl Message {
             timestamp: event.timestamp,
             destination: None,
             topic: None,
+            path: None,
             key: event.key.map(|key| text(key, MAX_TEXT)),
             headers,
             json: json.is_some(),
@@ -113,9 +116,11 @@ fn on_one_line(text: &str) -> Option<Box<RawValue>> {
 
 impl Trial {
     pub(super) fn show(&self, sent: &Sent) -> Message {
+        let place = || self.secrets.conceal(&sent.topic).into_owned();
         Message {
             destination: Some(sent.destination.clone()),
-            topic: Some(self.secrets.conceal(&sent.topic).into_owned()),
+            topic: (!sent.is_file).then(place),
+            path: sent.is_file.then(place),
             ..Message::concealing(&sent.record, &self.secrets)
         }
     }

@@ -1,4 +1,4 @@
-//! An event's way to the rules of a team whose grant has steps.
+//! An event's way to the rules of a team whose grant makes a view.
 
 use std::time::{Duration, Instant};
 
@@ -85,7 +85,7 @@ where
 
     /// The steps' time is the team's, so its rules fall behind together and share a reader.
     fn admit(&mut self, grant: &Chain, spent: Duration, now: Instant) -> Result<(), Cause> {
-        if self.stepper.offline {
+        if self.stepper.offline || grant.steps.is_empty() {
             return Ok(());
         }
         let team = TeamAccount::of(&mut self.stepper.teams, &grant.team, self.budget);
