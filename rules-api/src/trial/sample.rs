@@ -63,7 +63,7 @@ impl Sample {
                 true => SEARCHED,
                 false => size.saturating_sub(sample.records.len()),
             };
-            let fitting = MAX_BYTES.div_ceil(largest.unwrap_or(1));
+            let fitting = (MAX_BYTES / 2).div_ceil(largest.unwrap_or(1));
             window = (4 * window)
                 .min(wanted)
                 .min(fitting)
