@@ -23,10 +23,10 @@ struct Options {
     #[arg(long, default_value_t = 500)]
     edits: usize,
     /// In each run that measures throughput
-    #[arg(long, default_value_t = 1_000_000)]
+    #[arg(long, default_value_t = 600_000)]
     events: usize,
-    /// Runs with edits, and as many without
-    #[arg(long, default_value_t = 5)]
+    /// How many runs there are of each kind: with edits, without, and by turns
+    #[arg(long, default_value_t = 3)]
     runs: usize,
     /// In place of PostgreSQL
     #[arg(long)]
@@ -67,7 +67,9 @@ fn main() {
     api::fill_and_page(&rig);
     api::apply(&rig);
     let mut router = Databus::start("router", &rig.database);
-    throughput::compare(&rig, &mut router, &options);
+    if options.runs > 0 {
+        throughput::compare(&rig, &mut router, &options);
+    }
     latency::measure(&rig, &router, options.edits);
 
     drop(router);
@@ -82,6 +84,14 @@ impl Rig {
         let (rule, output) = (&self.rules[number], &self.outputs[number % OUTPUT_TOPICS]);
         let document = Document::rule(&rule.name, &self.input).when(&rule.when);
         document.to("analytics", &output.name)
+    }
+
+    fn renew_topics(&self) {
+        let outputs = self.outputs.iter().map(|output| (output, 1));
+        for (topic, partitions) in outputs.chain([(&self.input, PARTITIONS)]) {
+            topic.delete();
+            topic.create(partitions);
+        }
     }
 
     /// Returns how long the server took, in milliseconds.
