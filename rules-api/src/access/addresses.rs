@@ -11,6 +11,8 @@ static PLACES: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
         (?<brokers> Kafka\ at\ (?:[^\s,]+,\s*)* [^\s,]*[^\s,:] )
         | \b user\ "[^"]*"
+        | \b (?:user|inode)= [^\s,]*
+        | < (?:BucketName|AWSAccessKeyId|Resource|StringToSign|CanonicalRequest) > [^<]* (?:</\w+>)?
         | \S+ \ \[\d+\]
         | \S+ :// \S*[^\s:]
         | (?<line_of_code> \S+ \.(?:rs|py|js|ts|go) (?::\d+)+ )
@@ -50,6 +52,14 @@ mod tests {
             (
                 "topic t.x: 2 message(s) timed out on payments.x [0]",
                 "topic t.x: 2 message(s) timed out on <redacted>",
+            ),
+            (
+                "<Code>NoSuchBucket</Code><BucketName>lake</BucketName>",
+                "<Code>NoSuchBucket</Code><redacted>",
+            ),
+            (
+                "Permission denied: user=ada, access=WRITE, inode=\"/lake\":hdfs",
+                "Permission denied: <redacted>, access=WRITE, <redacted>",
             ),
             (
                 "database postgres://ada@db/x: no login for user \"ada\"",
