@@ -18,7 +18,7 @@ use foldhash::{HashMap, HashSet};
 use self::{
     program::Program,
     sieve::{Candidates, Filing, Sieves},
-    slots::{Paths, Slots, VALUE},
+    slots::{Filled, Paths, Slots, VALUE},
 };
 use crate::{Condition, Json};
 
@@ -44,6 +44,7 @@ pub struct RuleSet<T> {
 pub struct Index<T> {
     base: Arc<Layer<T>>,
     removed: HashSet<u32>,
+    /// If the base's paths are few, its own start with them, so that one walk serves both.
     recent: Option<Layer<T>>,
 }
 
@@ -66,7 +67,7 @@ struct Layer<T> {
 impl<T> Default for RuleSet<T> {
     fn default() -> Self {
         Self {
-            base: Arc::new(Layer::new(Vec::new())),
+            base: Arc::new(Layer::new(Paths::new(), Vec::new())),
             places: HashMap::default(),
             removed: HashSet::default(),
             recent: HashMap::default(),
@@ -93,7 +94,11 @@ impl<T: Clone> RuleSet<T> {
         if self.spent >= self.base.weight || self.base.weight + recent <= LIGHT {
             self.merge();
         }
-        let recent = || Layer::new(self.recent.values().cloned().collect());
+        let recent = || {
+            let shared = Some(&self.base.paths).filter(|paths| paths.are_few());
+            let paths = shared.map_or_else(Paths::new, Paths::clone);
+            Layer::new(paths, self.recent.values().cloned().collect())
+        };
         Index {
             base: self.base.clone(),
             removed: self.removed.clone(),
@@ -113,6 +118,7 @@ impl<T: Clone> RuleSet<T> {
         rules.sort_unstable_by_key(|&(id, _)| id);
         self.places = rules.iter().map(|&(id, _)| id).zip(0..).collect();
         self.base = Arc::new(Layer::new(
+            Paths::new(),
             rules.into_iter().map(|(_, rule)| rule).collect(),
         ));
         self.removed = HashSet::default();
@@ -130,13 +136,19 @@ impl<T> Index<T> {
         scratch: &mut Scratch,
         mut matched: impl FnMut(&'i T),
     ) {
-        self.base.matches([value, meta], scratch, |place| {
+        let (Scratch { slots, candidates }, base) = (scratch, &*self.base);
+        let sharing = self.recent.as_ref().filter(|_| base.paths.are_few());
+        let mut filled = sharing.unwrap_or(base).paths.fill(slots, [value, meta]);
+        base.matches(&filled, candidates, |place| {
             if !self.removed.contains(&place) {
-                matched(&self.base.values[place as usize]);
+                matched(&base.values[place as usize]);
             }
         });
         if let Some(recent) = &self.recent {
-            recent.matches([value, meta], scratch, |place| {
+            if sharing.is_none() {
+                filled = recent.paths.fill(slots, [value, meta]);
+            }
+            recent.matches(&filled, candidates, |place| {
                 matched(&recent.values[place as usize])
             });
         }
@@ -144,9 +156,9 @@ impl<T> Index<T> {
 }
 
 impl<T> Layer<T> {
-    fn new(rules: Vec<(Condition, T)>) -> Self {
+    fn new(mut paths: Paths, rules: Vec<(Condition, T)>) -> Self {
         let (conditions, values): (Vec<_>, Vec<_>) = rules.into_iter().unzip();
-        let (mut paths, mut program) = (Paths::new(), Program::default());
+        let mut program = Program::default();
         let compile = |(place, Condition(clause)): (u32, &Condition)| {
             let address = program.add(place, clause, &mut paths);
             (address, keys::needs(clause, VALUE, &mut paths))
@@ -168,15 +180,9 @@ impl<T> Layer<T> {
         }
     }
 
-    fn matches(
-        &self,
-        roots: [Option<Json>; 2],
-        scratch: &mut Scratch,
-        mut matched: impl FnMut(u32),
-    ) {
-        let filled = self.paths.fill(&mut scratch.slots, roots);
-        for &address in self.sieves.sift(&filled, &mut scratch.candidates) {
-            if self.program.accepts(address, &filled, None) {
+    fn matches(&self, filled: &Filled, candidates: &mut Candidates, mut matched: impl FnMut(u32)) {
+        for &address in self.sieves.sift(filled, candidates) {
+            if self.program.accepts(address, filled, None) {
                 matched(self.program.rule(address));
             }
         }

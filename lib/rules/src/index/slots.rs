@@ -17,6 +17,7 @@ pub(super) type Slot = u32;
 pub(super) const VALUE: Slot = 0;
 pub(super) const META: Slot = 1;
 
+const FEW_SLOTS: usize = 2000;
 /// A slot keeps room for this many values from one event to the next.
 const KEPT_VALUES: usize = 1024;
 /// A slot with more values than this may be worth sorting.
@@ -25,10 +26,11 @@ pub(super) const MANY_VALUES: usize = 32;
 const SEARCHES_BEFORE_SORTING: u32 = 16;
 
 /// The paths as a tree, with a branch for each slot.
+#[derive(Clone)]
 pub(super) struct Paths(Vec<Branch>);
 
 /// The steps that lead on from a slot.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Branch {
     is_followed: bool,
     short_names: HashMap<Short, Member>,
@@ -38,7 +40,7 @@ struct Branch {
     descendants: Option<Slot>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Member {
     whole: Option<Slot>,
     flattened: Option<Slot>,
@@ -78,6 +80,11 @@ struct RepeatedName;
 impl Paths {
     pub fn new() -> Self {
         Self(vec![Branch::default(), Branch::default()])
+    }
+
+    /// Whether a copy for each edit is affordable.
+    pub fn are_few(&self) -> bool {
+        self.0.len() <= FEW_SLOTS
     }
 
     /// The slot that `steps` lead to from `start`.

@@ -159,3 +159,20 @@ fn many_rules_find_their_own_elements_in_a_long_array() {
         assert_eq!(found, Vec::from_iter((0..100).step_by(2)));
     }
 }
+
+#[test]
+fn an_edit_adds_new_paths_to_few_old_ones_or_to_many() {
+    for paths in [10, 5000] {
+        let mut rules = RuleSet::default();
+        let mut add = |id: u64, when: String| {
+            rules.insert(id, Condition::parse(&when.into()).unwrap(), id);
+            (id >= 4999).then(|| rules.index())
+        };
+        for id in 0..5000 {
+            add(id, format!("$.old{} == {id}", id % paths));
+        }
+        let index = add(5000, "$.new.a == 1 && $.old3 == 3".to_owned()).unwrap();
+        let texts = [r#"{"new": {"a": 1}, "old3": 3}"#, "{}"].map(str::to_owned);
+        assert_eq!(found(&index, &texts, &mut Scratch::default()), [3, 5000]);
+    }
+}
