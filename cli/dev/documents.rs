@@ -3,7 +3,8 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env, process,
+    env,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail};
@@ -32,6 +33,8 @@ pub struct Documents {
     pub topic: String,
     pub rules: Vec<Rule>,
     pub sources: Vec<Source>,
+    /// Where files go, if any rule writes them.
+    pub files: Option<PathBuf>,
     /// All that is applied, but for plugins, whose code has yet to be uploaded.
     resources: Vec<Resource>,
     /// As the user wrote them.
@@ -77,7 +80,7 @@ impl Documents {
                     for target in &rule.to {
                         destinations.entry(&target.destination).or_default();
                     }
-                    rules.push(rule.clone());
+                    rules.push(with_quick_files(rule.clone()));
                 }
             }
         }
@@ -95,7 +98,9 @@ impl Documents {
             .map_or(DEFAULT_TOPIC, String::as_str)
             .to_owned();
         check_topic(&topic).map_err(|error| Invalid(error.to_string()))?;
+        let folder = env::temp_dir().join(format!("databus-files-{:08x}", fastrand::u32(..)));
         let stand_ins = StandIns {
+            folder: &folder,
             args,
             embedded,
             topic: &topic,
@@ -121,7 +126,10 @@ impl Documents {
         resources.extend(sources.iter().cloned().map(Resource::Source));
         resources.extend(destinations.map(Resource::Destination));
         resources.extend(rules.iter().cloned().map(Resource::Rule));
+        let mut targets = rules.iter().flat_map(|rule| &rule.to);
+        let files = targets.any(|to| to.path.is_some()).then_some(folder);
         Ok(Self {
+            files,
             topic,
             rules,
             sources,
@@ -167,12 +175,21 @@ impl Documents {
     }
 }
 
+/// Nobody who tries a rule wants to wait minutes for its files.
+fn with_quick_files(mut rule: Rule) -> Rule {
+    for target in rule.to.iter_mut().filter(|target| target.path.is_some()) {
+        target.roll.age = "1s".to_owned().try_into().ok();
+    }
+    rule
+}
+
 /// A stand-in keeps the grants of the user's own document. Without one, it allows everything.
 struct StandIns<'a> {
     args: &'a Args,
     embedded: &'a Connection,
     topic: &'a str,
     teams: &'a BTreeSet<Name>,
+    folder: &'a Path,
 }
 
 impl StandIns<'_> {
@@ -220,11 +237,10 @@ impl StandIns<'_> {
                 allow,
             })
         };
-        let folder = env::temp_dir().join(format!("databus-dev-{}/{name}", process::id()));
         Destination {
             name: name.clone(),
             files: takes_files.then(|| FilesDestination {
-                url: format!("file://{}", folder.display()),
+                url: format!("file://{}/{name}", self.folder.display()),
                 ..FilesDestination::default()
             }),
             kafka: (!takes_files).then(|| KafkaDestination {

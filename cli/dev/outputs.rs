@@ -14,6 +14,8 @@ const FETCH_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Outputs {
     cluster: Cluster,
     fetcher: Fetcher,
+    /// Deliveries to files are not among these.
+    pub has_files: bool,
     input_topic: String,
     dead_letter_topics: Vec<String>,
     partitions: BTreeMap<PartitionId, Cursor>,
@@ -33,6 +35,7 @@ impl Outputs {
         Ok(Self {
             cluster: Cluster::connect(broker)?,
             fetcher: Fetcher::new(broker, Pace::Roaming)?,
+            has_files: documents.files.is_some(),
             input_topic: documents.topic.clone(),
             dead_letter_topics: documents
                 .sources

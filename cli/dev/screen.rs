@@ -81,7 +81,7 @@ impl Screen {
             .iter()
             .map(|(topic, size)| [topic.to_string(), count(*size)]);
         let topics = match sizes.len() {
-            0 => "No rule delivered any.".to_owned(),
+            0 => "No rule delivered any to a topic.".to_owned(),
             _ => shortened(["TOPIC", "RECORDS"], rows),
         };
         self.print(&format!("\n{heading}{rest}\n\n{}\n", indent(&topics)))

@@ -76,8 +76,13 @@ impl View {
             }) += size;
         }
         let (read, delivered, dead) = (count(read), count(delivered), count(dead));
+        let place = if self.outputs.has_files {
+            " to topics"
+        } else {
+            ""
+        };
         self.screen.totals(format!(
-            "{read} events read, {delivered} delivered, {dead} dead-lettered"
+            "{read} events read, {delivered} delivered{place}, {dead} dead-lettered"
         ));
         Ok(())
     }

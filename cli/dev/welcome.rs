@@ -25,9 +25,14 @@ pub struct Welcome<'a> {
 impl Welcome<'_> {
     pub fn text(&self) -> String {
         let Self { broker, url, .. } = self;
-        let facts = format!("Events  {}\nBroker  {broker}\nAPI     {url}", self.events());
+        let mut facts = format!("Events  {}\nBroker  {broker}\nAPI     {url}", self.events());
+        let mut kept = "Nothing is kept";
+        if let Some(folder) = &self.documents.files {
+            facts += &format!("\nFiles   {}", folder.display());
+            kept = "Only files are kept";
+        }
         format!(
-            "{} Nothing is kept, and Ctrl-C stops it.\n\n{}\n\n{}\n\n{}\n\n{}\n",
+            "{} {kept}, and Ctrl-C stops it.\n\n{}\n\n{}\n\n{}\n\n{}\n",
             style("Databus is running.").bold(),
             indent(&facts),
             indent(&rule_table(&self.documents.rules)),
@@ -76,7 +81,18 @@ impl Welcome<'_> {
         } else {
             ""
         };
-        let target = format!("{{destination: {destination}, topic: {topic}}}");
+        let takes_files = to.first().is_some_and(|target| target.path.is_some());
+        let (place, read) = match self.documents.files.as_ref().filter(|_| takes_files) {
+            Some(folder) => (
+                format!("path: {team}/mine"),
+                format!("ls -R {}", folder.display()),
+            ),
+            None => (
+                format!("topic: {topic}"),
+                format!("kcat -C -b {broker} -t {topic}"),
+            ),
+        };
+        let target = format!("{{destination: {destination}, {place}}}");
         let mut lines = vec![
             format!("export DATABUS_URL={url} DATABUS_TOKEN={token}"),
             format!("{program} status"),
@@ -86,7 +102,7 @@ impl Welcome<'_> {
         if args.input.is_some() {
             lines.push(format!("{program} replay {team}/mine --from earliest"));
         }
-        lines.push(format!("kcat -C -b {broker} -t {topic}"));
+        lines.push(read);
         lines.join("\n")
     }
 }

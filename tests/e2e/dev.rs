@@ -254,3 +254,28 @@ fn a_mistake_is_named_before_anything_runs() {
         assert_eq!(outcome.stdout, b"");
     }
 }
+
+#[test]
+fn a_rule_that_writes_files_leaves_them_in_a_folder_that_is_announced() {
+    let rule = ODD.replace("topic: growth.odd", "path: growth/odd, roll: {age: 1h}");
+    let directory = with_files(&[("rule.yaml", &rule)]);
+    let events = "{\"odd\":true}\n{\"odd\":false}\n";
+
+    let screen = finish(
+        &directory,
+        "2",
+        &["-f", "rule.yaml", "--input", "-"],
+        events,
+    );
+
+    let folder = screen
+        .split_once("Files   ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    let mut files = fs::read_dir(format!("{folder}/analytics/growth/odd")).unwrap();
+    let filed = fs::read_to_string(files.next().unwrap().unwrap().path()).unwrap();
+    assert_eq!(filed, "{\"odd\":true}\n");
+}

@@ -10,6 +10,7 @@ mod index;
 mod json;
 mod mistake;
 mod path;
+mod paths;
 mod pattern;
 mod predicate;
 mod regex;
@@ -26,6 +27,7 @@ pub use self::{
     json::{InvalidJson, Json, Scanner},
     mistake::Mistake,
     path::Path,
+    paths::{Found, Paths},
     template::{Facts, PathTime, Template},
     wildcard::Wildcard,
 };

@@ -17,6 +17,7 @@ mod time;
 
 use databus_model::Column;
 use databus_pipeline::Problem;
+use databus_rules::Paths;
 use foldhash::{HashMap, HashMapExt};
 
 use self::field::Source;
@@ -34,6 +35,8 @@ const MAX_COLUMNS: usize = 1600;
 #[derive(Clone, Debug)]
 pub struct Columns {
     fields: Vec<Field>,
+    /// Those of the fields that have one, in their order.
+    paths: Paths,
     /// The place of the column that takes everything else.
     rest: Option<usize>,
 }
@@ -49,6 +52,7 @@ impl Columns {
             return Err(problem("columns", message));
         }
         let (mut fields, mut rest) = (Vec::new(), None);
+        let mut paths = Paths::default();
         let mut names = HashMap::new();
         for (place, column) in written.iter().enumerate() {
             let at = |field: &str, message| problem(format!("columns[{place}].{field}"), message);
@@ -62,9 +66,16 @@ impl Columns {
             if matches!(field.source, Source::Rest) && rest.replace(place).is_some() {
                 return Err(at("from", "only one column can take the rest".into()));
             }
+            if let Source::Path(path) = &field.source {
+                paths.add(path);
+            }
             fields.push(field);
         }
-        Ok(Self { fields, rest })
+        Ok(Self {
+            fields,
+            paths,
+            rest,
+        })
     }
 
     pub fn fields(&self) -> &[Field] {

@@ -6,7 +6,7 @@ use super::{Json, Kind};
 const MAX_LENGTH: usize = 14;
 
 /// The bytes from the lowest up, then zeros, then the length.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Short(u128);
 
 /// The same at rest, where it leaves a byte for an enum's tag.

@@ -96,7 +96,11 @@ impl Delimited {
     fn protect(&self, out: &mut Vec<u8>, start: usize) -> Result<(), &'static str> {
         let value = &out[start..];
         let is_special = |byte: u8| self.special[usize::from(byte)];
-        if value != self.null && !value.iter().any(|&byte| is_special(byte)) {
+        // Without a branch for each byte, since most values have none.
+        let has_special = value
+            .iter()
+            .fold(false, |any, &byte| any | is_special(byte));
+        if !has_special && value != self.null {
             return Ok(());
         }
         match self.quoting {

@@ -31,11 +31,16 @@ impl Columns {
 
     fn fill(&self, record: &Record, rows: &mut Rows) -> Result<(), String> {
         let first = rows.cells.len();
+        let found = record.facts.value.map(|root| (root, self.paths.find(root)));
+        let mut number = 0;
         for field in &self.fields {
             let cell = match &field.source {
-                Source::Path(path) => {
-                    let root = record.json()?;
-                    let Some(json) = path.find(root) else {
+                Source::Path(_) => {
+                    let Some((root, found)) = &found else {
+                        return record.json().map(drop);
+                    };
+                    number += 1;
+                    let Some(json) = found.get(number - 1) else {
                         rows.cells.push(field.null("missing")?);
                         continue;
                     };
