@@ -33,7 +33,7 @@ fn the_walkthrough_works_as_written() {
         Document::destination("analytics", &Kafka::b().brokers).with("create_topics", true),
     ]);
     let (editor, folder) = (databus.as_team(TEAM, "editor"), TempDir::new().unwrap());
-    let _traffic = Traffic::start(&topic, 200, event);
+    let traffic = Traffic::start(&topic, 200, event);
 
     let mut commands = 0;
     for block in PAGE.split("```").skip(1).step_by(2) {
@@ -62,6 +62,7 @@ fn the_walkthrough_works_as_written() {
         }
     }
     assert_eq!(commands, PAGE.matches("\n$ ").count());
+    traffic.stop();
     let output = Kafka::b().topic("growth.purchases");
     output.read_until(|all| all.iter().any(|it| it.key.as_deref() == Some(b"guest")));
 }
