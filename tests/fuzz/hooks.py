@@ -20,8 +20,8 @@ def replace(value: Any, fields: dict[str, str]) -> None:
             replace(item, fields)
 
 
-@schemathesis.hook  # type: ignore[untyped-decorator]
-def before_call(_: schemathesis.HookContext, case: schemathesis.Case, kwargs: Any) -> None:
+@schemathesis.hook
+def before_call(_: schemathesis.HookContext, case: "schemathesis.Case[Any]", kwargs: Any) -> None:
     replace(case.body, PLACES)
     # No router runs, so a wait would last to its end.
     replace(case.query, {"wait": "0s"})
