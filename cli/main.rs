@@ -1,5 +1,6 @@
 //! The `databus` command.
 
+mod allocator;
 mod client;
 mod describe;
 mod dev;
@@ -12,9 +13,6 @@ mod sinks;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Routes a Kafka firehose to the teams that ask for parts of it.
 #[derive(Parser)]
@@ -36,6 +34,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::tune();
     exit::report(match Command::parse() {
         Command::Dev(args) => dev::run(args),
         Command::Serve(command) => serve::run(command),

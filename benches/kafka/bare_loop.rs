@@ -1,5 +1,5 @@
 //! The least that a router could do: consume, produce, and commit what has been acknowledged.
-//! Its clients have the settings of `lib/kafka`. It parses nothing and adds no header.
+//! Its clients have the settings of `lib/kafka`. It parses nothing.
 
 use std::time::{Duration, Instant};
 
@@ -7,6 +7,7 @@ use databus_testkit::{Kafka, PATIENCE};
 use rdkafka::{
     Message,
     consumer::{BaseConsumer, CommitMode, Consumer},
+    message::{Header, OwnedHeaders},
     producer::{BaseProducer, BaseRecord, Producer},
 };
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,8 @@ pub struct Job {
     pub input: String,
     pub outputs: Vec<String>,
     pub fan_out: Vec<Vec<usize>>,
+    /// Whether each record gets a header as long as the router's. It is a constant.
+    pub id_header: bool,
 }
 
 pub fn run(job: &Job) -> ! {
@@ -47,6 +50,12 @@ pub fn run(job: &Job) -> ! {
                 let mut record = BaseRecord::to(&job.outputs[output]);
                 (record.key, record.payload) = (message.key(), message.payload());
                 record.timestamp = message.timestamp().to_millis();
+                record.headers = job.id_header.then(|| {
+                    OwnedHeaders::new_with_capacity(1).insert(Header {
+                        key: "databus-id",
+                        value: Some(&[b'0'; 32]),
+                    })
+                });
                 producer.send(record).unwrap();
             }
             consumed += 1;

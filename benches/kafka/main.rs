@@ -1,11 +1,13 @@
 //! CPU per event on real Kafka: `databus serve` against a bare loop on rdkafka's safe API.
 //!
-//! Each run starts its process on a topic whose events are in an open transaction, waits until it
-//! is ready, and then commits. So start-up is not counted, and both see the same backlog.
+//! Each run starts its process on a topic whose events are in two open transactions. It commits
+//! the first as a warm-up, and then times the second. So each process meets the same backlog.
 
+#[path = "../../cli/allocator.rs"]
+mod allocator;
 mod bare_loop;
 
-use std::{env, fs, path::Path, process::Command};
+use std::{env, fs, ops::Range, path::Path, process::Command};
 
 use clap::Parser;
 use databus_testkit::{
@@ -14,18 +16,16 @@ use databus_testkit::{
 };
 use serde::Deserialize;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const SEED: u64 = 1;
 const PARTITIONS: usize = 4;
 const OUTPUT_TOPICS: usize = 8;
+const WARM_UP_EVENTS: usize = 500_000;
 /// The events repeat after this many.
 const DISTINCT_EVENTS: usize = 50_000;
 
 #[derive(Parser)]
 struct Options {
-    #[arg(long, default_value_t = 1_000_000)]
+    #[arg(long, default_value_t = 2_000_000)]
     events: usize,
     #[arg(long, default_value_t = 1000)]
     rules: usize,
@@ -54,31 +54,35 @@ struct Topics {
 }
 
 fn main() {
+    allocator::tune();
     let options = Options::parse();
     if let Some(job) = options.bare_loop {
         bare_loop::run(&serde_json::from_slice(&fs::read(job).unwrap()).unwrap());
     }
     let workload = Workload::new(&options);
-    let (events, deliveries) = (workload.count, workload.deliveries());
-    println!(
-        "{events} events, {} rules, {deliveries} deliveries",
-        options.rules
-    );
-    println!("CPU ns/event  bare loop  databus  ratio");
-    let row = |name: &str, bare: f64, router: f64| {
+    let (events, rules) = (workload.count, options.rules);
+    let deliveries = workload.deliveries(WARM_UP_EVENTS..WARM_UP_EVENTS + events);
+    println!("{events} events, {rules} rules, {deliveries} deliveries");
+    println!("CPU ns/event  databus   bare loop, same records   bare loop, no id header");
+    let row = |name: &str, [router, same, less]: [f64; 3]| {
+        let [to_same, to_less] = [router / same, router / less];
         println!(
-            "{name:<12} {bare:>10.0} {router:>8.0} {:>6.2}",
-            router / bare
+            "{name:<12} {router:>8.0} {same:>18.0} {to_same:>5.2}x {less:>18.0} {to_less:>5.2}x"
         );
     };
 
-    let (mut bare, mut router) = (Vec::new(), Vec::new());
-    for run in 0..options.runs {
-        bare.push(workload.measure(start_bare_loop));
-        router.push(workload.measure(start_router));
-        row(&format!("run {}", run + 1), bare[run], router[run]);
+    let mut runs = Vec::new();
+    for run in 1..=options.runs {
+        let costs = [
+            workload.measure(|topics| start_router(&workload, topics)),
+            workload.measure(|topics| start_bare_loop(&workload, topics, true)),
+            workload.measure(|topics| start_bare_loop(&workload, topics, false)),
+        ];
+        row(&format!("run {run}"), costs);
+        runs.push(costs);
     }
-    row("median", median(bare), median(router));
+    let column = |side: usize| runs.iter().map(|costs| costs[side]).collect();
+    row("median", [0, 1, 2].map(column).map(median));
 }
 
 impl Workload {
@@ -94,39 +98,40 @@ impl Workload {
         }
     }
 
-    fn deliveries(&self) -> usize {
-        self.fan_out
-            .iter()
-            .cycle()
-            .take(self.count)
-            .map(Vec::len)
+    fn deliveries(&self, events: Range<usize>) -> usize {
+        events
+            .map(|n| self.fan_out[n % DISTINCT_EVENTS].len())
             .sum()
     }
 
     /// The CPU time per event of the process that `start` returns, in nanoseconds.
-    fn measure<P: AsRef<Process>>(&self, start: fn(&Self, &Topics) -> P) -> f64 {
+    fn measure<P: AsRef<Process>>(&self, start: impl Fn(&Topics) -> P) -> f64 {
         let output = |_| Kafka::b().fresh("growth.bench").create(1);
         let topics = Topics {
             input: Kafka::a().fresh("bench").create(PARTITIONS as i32),
             outputs: (0..OUTPUT_TOPICS).map(output).collect(),
         };
-        let events = self.events.iter().cycle().take(self.count).enumerate();
-        let sender = Sender::transactional(&topics.input);
-        sender.begin(events.map(|(n, event)| Record {
-            partition: (n % PARTITIONS) as i32,
-            ..Record::new(event.as_str()).keyed(n.to_string())
-        }));
-        let started = start(self, &topics);
-        let process = started.as_ref();
+        let end = WARM_UP_EVENTS + self.count;
+        let senders = [0..WARM_UP_EVENTS, WARM_UP_EVENTS..end].map(|numbers| {
+            let sender = Sender::transactional(&topics.input);
+            sender.begin(numbers.clone().map(|n| Record {
+                partition: (n % PARTITIONS) as i32,
+                ..Record::new(self.events[n % DISTINCT_EVENTS].as_str()).keyed(n.to_string())
+            }));
+            (sender, self.deliveries(0..numbers.end))
+        });
+        let started = start(&topics);
+        let (process, written) = (started.as_ref(), Kafka::b().counter(&topics.outputs));
 
-        let before = process.cpu_time();
-        sender.commit();
-        let written = Kafka::b().counter(&topics.outputs);
-        wait_until(|| written() >= self.deliveries());
-        let spent = process.cpu_time() - before;
+        let [warm, done] = senders.map(|(sender, deliveries)| {
+            sender.commit();
+            wait_until(|| written() >= deliveries);
+            process.cpu_time()
+        });
+        let spent = done - warm;
 
         drop(started);
-        assert_eq!(written(), self.deliveries());
+        assert_eq!(written(), self.deliveries(0..end));
         topics
             .outputs
             .iter()
@@ -146,7 +151,7 @@ fn start_router(workload: &Workload, topics: &Topics) -> Databus {
     )
 }
 
-fn start_bare_loop(workload: &Workload, topics: &Topics) -> Process {
+fn start_bare_loop(workload: &Workload, topics: &Topics, id_header: bool) -> Process {
     let job = bare_loop::Job {
         source: topics.input.kafka.brokers.clone(),
         destination: Kafka::b().brokers,
@@ -158,6 +163,7 @@ fn start_bare_loop(workload: &Workload, topics: &Topics) -> Process {
             .map(|topic| topic.name.clone())
             .collect(),
         fan_out: workload.fan_out.clone(),
+        id_header,
     };
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, serde_json::to_vec(&job).unwrap()).unwrap();

@@ -1,7 +1,7 @@
 //! Consecutive events of one partition, still in the buffers that they were fetched into.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_char, ops::Range, ptr, sync::Arc};
+use std::{ffi::c_char, hint::black_box, ops::Range, ptr, sync::Arc};
 
 use databus_model::{Event, Headers, PartitionId};
 use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
@@ -21,11 +21,22 @@ pub struct Batch {
     pub offsets: Range<i64>,
     /// Whether nothing came after it when it was fetched.
     pub at_end: bool,
-    messages: Vec<(Message, Range<usize>)>,
+    entries: Vec<Entry>,
     headers: Vec<u8>,
     bytes: usize,
     /// Last, because the client must outlive its messages.
     _handle: Arc<Handle>,
+}
+
+/// What a worker needs of a message, so that it does not wait for the message's own memory.
+struct Entry {
+    offset: i64,
+    timestamp: i64,
+    /// These two live as long as the message, and are lent out for no longer.
+    key: Option<&'static [u8]>,
+    value: Option<&'static [u8]>,
+    headers: Range<usize>,
+    _message: Message,
 }
 
 impl Batch {
@@ -34,7 +45,7 @@ impl Batch {
             partition,
             offsets: from..from,
             at_end: false,
-            messages: Vec::new(),
+            entries: Vec::new(),
             headers: Vec::new(),
             bytes: 0,
             _handle: handle,
@@ -42,7 +53,7 @@ impl Batch {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.messages.len() >= MAX_EVENTS || self.bytes >= MAX_BYTES
+        self.entries.len() >= MAX_EVENTS || self.bytes >= MAX_BYTES
     }
 
     pub(crate) fn push(&mut self, message: Message) {
@@ -52,25 +63,38 @@ impl Batch {
         self.offsets.end = fields.offset + 1;
         self.at_end = false;
         self.bytes += fields.len + fields.key_len + self.headers.len() - headers_start;
-        self.messages
-            .push((message, headers_start..self.headers.len()));
+        // SAFETY: the message is alive, and the entry keeps it so for its key and value.
+        self.entries.push(unsafe {
+            Entry {
+                offset: fields.offset,
+                timestamp: sys::rd_kafka_message_timestamp(fields, ptr::null_mut()),
+                key: items(fields.key.cast(), fields.key_len),
+                value: items(fields.payload.cast(), fields.len),
+                headers: headers_start..self.headers.len(),
+                _message: message,
+            }
+        });
     }
 
     pub fn events(&self) -> impl ExactSizeIterator<Item = Event<'_>> {
-        self.messages.iter().map(|(message, headers)| {
-            let fields = fields(message);
-            // SAFETY: the message lives as long as the batch, and its key and value with it.
-            unsafe {
-                Event {
-                    partition: &self.partition,
-                    offset: fields.offset,
-                    timestamp: sys::rd_kafka_message_timestamp(fields, ptr::null_mut()),
-                    key: items(fields.key.cast(), fields.key_len),
-                    value: items(fields.payload.cast(), fields.len),
-                    headers: Headers::from_packed(&self.headers[headers.clone()]),
-                }
-            }
+        self.entries.iter().map(|entry| Event {
+            partition: &self.partition,
+            offset: entry.offset,
+            timestamp: entry.timestamp,
+            key: entry.key,
+            value: entry.value,
+            headers: Headers::from_packed(&self.headers[entry.headers.clone()]),
         })
+    }
+}
+
+/// Headers follow the value, and another thread received them. Touching them all in one loop has
+/// the processor wait for many at a time, and not for each when it is parsed.
+pub(crate) fn warm_headers(messages: &[Message]) {
+    for fields in messages.iter().map(fields) {
+        // SAFETY: the message is alive, and owns its value.
+        let value: Option<&[u8]> = unsafe { items(fields.payload.cast(), fields.len) };
+        black_box(value.and_then(<[u8]>::last).copied());
     }
 }
 

@@ -14,7 +14,7 @@ use rdkafka_sys as sys;
 
 use crate::{
     Batch, Code, Error, Result,
-    batch::{Message, fields},
+    batch::{Message, fields, warm_headers},
     native::{Handle, NativeTopic, Owned, Queue, check, millis, outcome},
     settings,
 };
@@ -124,6 +124,7 @@ impl Fetcher {
         if !messages.is_empty() {
             messages.append(&mut self.receive(MAX_MESSAGES, Duration::ZERO));
         }
+        warm_headers(&messages);
         let mut fetched = Vec::new();
         let mut messages = messages.into_iter().peekable();
         while let Some(first) = messages.peek() {
