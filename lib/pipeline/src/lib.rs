@@ -5,6 +5,7 @@
 
 mod breaker;
 mod budget;
+mod clock;
 mod compiler;
 mod id;
 mod instances;

@@ -3,7 +3,7 @@
 mod sight;
 mod views;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use databus_model::{Event, LaneId, Name, PluginLog};
 use databus_rules::{Json, Scanner};
@@ -14,6 +14,7 @@ use self::views::Passage;
 use crate::{
     Budget, Cause, DeadLetter, Output, Routes, Undecodable,
     breaker::FIRST_PAUSE,
+    clock,
     id::{Lineage, Origin, Signature},
     instances::Instances,
     journey::{Journey, MAX_GROWTH, Mishap, Stepping, Subject},
@@ -247,7 +248,7 @@ impl Stepper {
         if journey.ends_in_loop() {
             return;
         }
-        let began = Instant::now();
+        let began = clock::now();
         if !self.offline
             && let Err(cause) = chain.breaker.admit(began)
         {
@@ -267,7 +268,7 @@ impl Stepper {
             },
         };
         let outcome = journey.run_steps(&mut stepping, 0, subject, &mut self.scanners);
-        let ended = Instant::now();
+        let ended = clock::now();
         account.time += ended - began;
         team.time += ended - began;
         account.bytes += journey.growth();

@@ -1,12 +1,11 @@
 //! Runs a grant's steps on one event, to learn what the team gets to see of it.
 
-use std::time::Instant;
-
 use databus_model::{Event, OnReject};
 use databus_plugin_host::{Emitted, Input, Verdict};
 
 use super::Stepper;
 use crate::{
+    clock,
     id::Lineage,
     journey::{MAX_GROWTH, MAX_TIME, Mishap},
     rule::{Chain, MAX_STEPS},
@@ -32,7 +31,7 @@ impl Stepper {
     }
 
     fn run_grant(&mut self, chain: &Chain, source: &Event) -> Result<Sight, Mishap> {
-        let (began, mut sight, mut bytes) = (Instant::now(), Sight::default(), 0);
+        let (began, mut sight, mut bytes) = (clock::now(), Sight::default(), 0);
         sight.events.push(Default::default());
         for (place, step) in chain.steps.iter().enumerate() {
             let named = |text: &dyn std::fmt::Display| chain.about_step(place, text);

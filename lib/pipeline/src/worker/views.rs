@@ -8,6 +8,7 @@ use super::{Run, TeamAccount, sight::Sight};
 use crate::{
     Budget, Cause, DeadLetter, Routes,
     breaker::FIRST_PAUSE,
+    clock,
     id::{Lineage, Origin, Signature},
     journey::{MAX_GROWTH, MAX_TIME, Mishap, Subject},
     matcher::Matcher,
@@ -48,13 +49,13 @@ where
         if !passage.open {
             return false;
         }
-        let (began, spent) = (Instant::now(), passage.time);
+        let (began, spent) = (clock::now(), passage.time);
         if let Err(cause) = self.admit(grant, spent, began) {
             self.halt(grant, rules, index, &cause);
             return false;
         }
         let sight = self.stepper.look(grant, &self.events[index]);
-        let ended = Instant::now();
+        let ended = clock::now();
         let matched = match sight {
             Ok(sight) => {
                 grant.breaker.succeeded();
@@ -106,7 +107,7 @@ where
             mut rejection,
         }: Sight,
     ) -> bool {
-        let (source, began, start) = (self.events[index], Instant::now(), self.draft.mark());
+        let (source, began, start) = (self.events[index], clock::now(), self.draft.mark());
         let mut matched = false;
         for (number, (seen, lineage)) in events.iter().enumerate() {
             if number > 0

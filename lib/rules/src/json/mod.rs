@@ -104,12 +104,17 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn member(self, name: &str) -> Option<Self> {
-        let short = Short::of(name);
-        let named = self.written_values().filter(|value| match short {
-            Some(_) => value.name().as_short() == short,
-            None => value.name().as_str() == Some(name),
-        });
-        named.last()
+        let mut found = None;
+        for value in self.written_values() {
+            let node = value.name().node();
+            let length = (node.end - node.start) as usize;
+            // Most names are told apart by their length, quotes included, without reading them.
+            let may_be = node.kind == Kind::Escaped || length == name.len() + 2;
+            if may_be && value.name().as_str() == Some(name) {
+                found = Some(value);
+            }
+        }
+        found
     }
 
     /// A negative position counts from the end.
