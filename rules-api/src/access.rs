@@ -1,6 +1,7 @@
 //! Who may call a route, and the check that every request passes through.
 
 mod addresses;
+mod turns;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -124,7 +125,11 @@ pub async fn guard(
     }
     let caller = auth::identify(&service, request.headers()).await;
     let is_operator = caller.as_ref().is_ok_and(|caller| caller.operator);
-    let answer = async { Ok::<_, Problem>(next.run(admit(caller?, access, request).await?).await) };
+    let answer = async {
+        let caller = caller?;
+        let request = admit(caller.clone(), access, request).await?;
+        Ok::<_, Problem>(turns::in_turn(&caller, next.run(request)).await)
+    };
     let response = answer.await.into_response();
     if Problem::has_private_cause(response.status()) && !is_operator {
         return Problem::without_cause(response.status()).into_response();

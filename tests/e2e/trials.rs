@@ -298,9 +298,11 @@ fn no_trial_gives_a_secret_value_away() {
     let jq = |program| json!({"program": program, "args": {"pepper": pepper}});
     let stored = route.rule().step("builtin/jq", jq(". + {pepper: $pepper}"));
     let databus = route.run_rules([value.clone().with("value", SECRET), stored.clone()]);
-    let viewer = databus.as_team(TEAM, "viewer");
-    let preview = |draft: &[Document]| with_draft(&viewer, &["preview"], draft);
+    let [viewer, editor] = ["viewer", "editor"].map(|role| databus.as_team(TEAM, role));
+    let preview = |draft: &[Document]| with_draft(&editor, &["preview"], draft);
 
+    let guessing = with_draft(&viewer, &["preview"], std::slice::from_ref(&stored));
+    assert!(guessing.unwrap_err().contains("takes an editor"));
     let shown = preview(&[stored.clone().when("$.email")]).unwrap();
     assert_eq!(
         shown["examples"][0]["effect"]["outputs"][0]["value"]["pepper"],
@@ -325,7 +327,7 @@ fn no_trial_gives_a_secret_value_away() {
     );
 
     let test = json!({"tests": [{"event": {}, "expect": "delivered", "outputs": [{"value": 1}]}]});
-    let report = viewer.http(
+    let report = editor.http(
         Method::POST,
         "/api/v1/teams/growth/rules/all/test",
         test.to_string(),

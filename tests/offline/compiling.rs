@@ -111,3 +111,16 @@ fn a_named_value_is_replaced_in_the_rules_that_use_it() {
         );
     }
 }
+
+#[test]
+fn reordering_a_configuration_takes_effect() {
+    let (mut rig, events) = (Rig::new(), events(&["{}"]));
+    for set in [json!({"$.a": 1, "$.b": 2}), json!({"$.b": 2, "$.a": 1})] {
+        let step = json!({"plugin": "builtin/reshape", "config": {"set": set}});
+        rig.put(rule(1, json!({"steps": [step]})));
+        let output = rig.run(&events);
+        let delivery = output.deliveries(&output.parcels()[0], &events).next();
+        let expected = set.to_string().replace("$.", "");
+        assert_eq!(delivery.unwrap().value, Some(expected.as_bytes()));
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use databus_model::{
-    Bindings, Changes, Destination, Key, Kind, Name, PluginRef, Resource, Rule, Source,
+    Bindings, Changes, Destination, Key, Kind, Name, PluginRef, Resource, Rule, Source, SourceGrant,
 };
 use databus_plugin_host::Host;
 use foldhash::{HashMap, HashSet};
@@ -114,7 +114,7 @@ impl Compiler {
         }
         self.narrowings.retain(|(team, source), narrowing| {
             let grant = self.sources.get(source).and_then(|it| it.grant(team));
-            grant == Some(&narrowing.written)
+            as_written(grant) == as_written(Some(&narrowing.written))
         });
         stale.into_iter().for_each(|name| self.recompile(&name));
         for (rule, bindings) in rules {
@@ -143,7 +143,9 @@ impl Compiler {
     fn set_source(&mut self, new: &Source, stale: &mut HashSet<TeamName>) {
         let old = self.sources.insert(new.name.clone(), new.clone());
         for team in self.rules.keys() {
-            if old.as_ref().map(|old| old.grant(team)) != Some(new.grant(team)) {
+            if old.as_ref().map(|old| as_written(old.grant(team)))
+                != Some(as_written(new.grant(team)))
+            {
                 stale.extend(self.rules_of(team, |rule| rule.source == new.name));
             }
         }
@@ -360,4 +362,9 @@ impl From<Problem> for Stopped {
     fn from(problem: Problem) -> Self {
         Self::Broken(problem.to_string())
     }
+}
+
+/// Equal values may differ in the order of their fields, which a step's configuration can depend on.
+fn as_written(grant: Option<&SourceGrant>) -> Option<String> {
+    serde_json::to_string(grant?).ok()
 }

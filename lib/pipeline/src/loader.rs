@@ -51,7 +51,8 @@ pub(crate) enum CodeName {
 struct Identity {
     team: Name,
     code: CodeName,
-    config: Option<Value>,
+    /// As text, since the order of its fields can matter.
+    config: Option<String>,
     /// Each with its revision.
     values: Vec<(Name, i64)>,
 }
@@ -96,7 +97,7 @@ impl Loader {
         let identity = Identity {
             team: team.clone(),
             code: code.clone(),
-            config: config.cloned(),
+            config: config.map(Value::to_string),
             values: revisions.collect(),
         };
         self.loads.get_or_insert(identity, || {

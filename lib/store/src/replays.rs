@@ -20,6 +20,8 @@ use record::{complete, leave_out, of_rule, one};
 
 /// How many of a rule's replays are listed.
 const LISTED: usize = 100;
+/// For each team. Every router loads all that are running with each revision.
+const MAX_RUNNING: usize = 20;
 
 pub struct NewReplay {
     pub rule: Key,
@@ -83,6 +85,14 @@ impl Store {
         if ranges.is_empty() {
             draft.session.end("ROLLBACK").await?;
             return Ok(None);
+        }
+        let others = running(&mut draft.session).await?;
+        let own = others.iter().filter(|other| other.replay.team == rule.team);
+        if own.count() >= MAX_RUNNING {
+            return Err(Error::Conflict(format!(
+                "team {} has {MAX_RUNNING} replays and redrives running: wait for one, or cancel one",
+                rule.team
+            )));
         }
         let mut lanes = BTreeMap::new();
         for lane in stored.bindings.lanes.values() {

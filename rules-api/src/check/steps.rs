@@ -1,6 +1,9 @@
 //! Tries each step's configuration on its plugin, once however many rules share it.
 
-use std::collections::{HashMap, HashSet, hash_map::Entry};
+use std::{
+    collections::{HashMap, HashSet, hash_map::Entry},
+    time::{Duration, Instant},
+};
 
 use databus_model::{Digest, Key, Kind, Name, Pin, PluginRef, Resource, Step};
 use databus_pipeline::check_step;
@@ -10,7 +13,10 @@ use tokio::runtime::Handle;
 
 use crate::{Problem, Service};
 
+const PATIENCE: Duration = Duration::from_secs(600);
+
 pub fn all(service: &Service, plan: &Plan) -> Result<(), Problem> {
+    let began = Instant::now();
     let mut uploads = HashMap::new();
     let mut tried = HashSet::new();
     for (stored, rule) in plan
@@ -25,10 +31,15 @@ pub fn all(service: &Service, plan: &Plan) -> Result<(), Problem> {
                 &rule.team,
                 &step.plugin,
                 pin.as_ref().map(|pin| pin.version),
-                &step.config,
+                step.config.as_ref().map(ToString::to_string),
             );
             if !is_new || !tried.insert(identity) {
                 continue;
+            }
+            if began.elapsed() > PATIENCE {
+                return Err(Problem::invalid(format!(
+                    "trying these rules' configurations takes over {PATIENCE:?}: apply fewer at once"
+                )));
             }
             let values = values.iter().filter_map(|value| match &value.resource {
                 Resource::Value(named) => Some(named),

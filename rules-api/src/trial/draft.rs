@@ -4,14 +4,15 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use databus_model::{
-    Digest, Key, Kind, Name, NamedValue, PluginRef, REDACTED, Resource, Rule, Source, Step, Stored,
+    Digest, Key, Kind, Name, NamedValue, PluginRef, REDACTED, Resource, Role, Rule, Source, Step,
+    Stored,
 };
 use databus_pipeline::{PluginCode, Routes, Secrets, Stopped, compile_once};
 use databus_store::{Edit, Error, Plan, Store};
 use tokio::runtime::Handle;
 
 use super::Trial;
-use crate::{Problem, Service};
+use crate::{Caller, Problem, Service};
 
 const LOAD_TIME: Duration = Duration::from_secs(120);
 
@@ -25,6 +26,8 @@ pub struct Draft {
     resources: Vec<Stored>,
     /// The stored secrets that its steps could write into an event.
     secrets: Vec<NamedValue>,
+    /// A stored secret that its steps use in any way.
+    used_secret: Option<Name>,
 }
 
 struct Uploads(Store, Handle);
@@ -60,6 +63,9 @@ impl Draft {
         let value = |name: &Name| plan.resource(&Key::in_team(Kind::Value, &rule.team, name));
         let values = rule.steps.iter().flat_map(Step::value_names);
         let values = each_once(values.filter_map(|name| value(&name)));
+        let used_secret = (values.iter().filter_map(|value| as_value(&value.resource)))
+            .find(|named| named.secret && !known.contains(&named.name))
+            .map(|named| named.name.clone());
         let exposed = rule.steps.iter().flat_map(exposed_values);
         let exposed = exposed.filter(|name| !known.contains(name));
         let exposed = each_once(exposed.filter_map(|name| value(&name)));
@@ -79,7 +85,21 @@ impl Draft {
             rule,
             source,
             secrets,
+            used_secret,
         })
+    }
+
+    /// Whoever chooses the rule or the event can test guesses at a secret, however it is concealed.
+    pub fn allow_experiments(&self, caller: &Caller) -> Result<(), Problem> {
+        match &self.used_secret {
+            Some(name) if !caller.may(Role::Editor, &self.rule.team) => {
+                Err(Problem::invalid(format!(
+                    "the rule uses the secret value {name}, so this takes an editor, \
+                     or a Value document of that name with a stand-in"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Blocks until its plugins are loaded.

@@ -1,6 +1,6 @@
 //! Why a rule does what it does with one event: each clause, and the values that it saw.
 
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use databus_model::{OffsetRange, PluginLog, Resource, SourceGrant, present};
 use databus_pipeline::metadata;
 use databus_rules::Scanner;
@@ -13,7 +13,7 @@ use super::{
     Effect, Message, Meta, Origin, Record, admission::admitted, draft::Draft, lens::Lens,
     reader::Reader,
 };
-use crate::{Problem, Service, Shared, request::Named};
+use crate::{Caller, Problem, Service, Shared, request::Named};
 
 /// Give one of `event`, `raw` and `at`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -64,11 +64,13 @@ pub struct Seen {
 
 pub async fn run(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Named(key): Named,
     Json(mut question): Json<Question>,
 ) -> Result<Json<Explanation>, Problem> {
     let documents = std::mem::take(&mut question.documents);
     let draft = Draft::load(&service.store, key.clone(), documents).await?;
+    draft.allow_experiments(&caller)?;
     let work = move || explain(&service, &draft, &question);
     admitted(key.team, work).await.map(Json)
 }

@@ -72,8 +72,15 @@ impl Message {
         let mut truncated = event.headers.iter().count() > MAX_HEADERS;
         let mut text = |bytes: &[u8], most: usize| {
             truncated |= bytes.len() > most;
-            let start = String::from_utf8_lossy(&bytes[..bytes.len().min(most)]);
-            secrets.conceal(&start).into_owned()
+            // Concealed whole, since a cut could leave too little of a secret to recognise.
+            let whole = String::from_utf8_lossy(bytes);
+            let shown = secrets.conceal(&whole);
+            let end = if bytes.len() > most {
+                most
+            } else {
+                shown.len()
+            };
+            shown[..shown.floor_char_boundary(end)].to_owned()
         };
         let headers = event.headers.iter().take(MAX_HEADERS).map(|(name, value)| {
             (

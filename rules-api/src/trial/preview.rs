@@ -5,7 +5,7 @@ mod warnings;
 use std::time::Instant;
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::{Query, State},
 };
 use databus_model::parse_documents;
@@ -18,7 +18,7 @@ use super::{
     sample::Sample,
 };
 use crate::{
-    Problem, Service, Shared, blocking,
+    Caller, Problem, Service, Shared, blocking,
     page::Limit,
     request::{Documents, Named, Text},
 };
@@ -87,6 +87,7 @@ pub struct Example {
 /// The body is the draft, with any plugins and values. With no documents the stored rule is tried.
 pub async fn run(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Named(key): Named,
     Query(Options { events }): Query<Options>,
     Text(body): Documents,
@@ -95,6 +96,9 @@ pub async fn run(
     let documents: Vec<_> = documents.into_iter().map(|each| each.resource).collect();
     let is_draft = !documents.is_empty();
     let draft = Draft::load(&service.store, key.clone(), documents).await?;
+    if is_draft {
+        draft.allow_experiments(&caller)?;
+    }
     let live = match is_draft && draft.live.is_some() {
         true => Some(Draft::load(&service.store, key.clone(), Vec::new()).await),
         false => None,

@@ -4,7 +4,7 @@ mod expected;
 
 use std::time::Instant;
 
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use databus_model::{Resource, Rule, present};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use super::{
     Effect, Fate, Meta, Outcome, RUN_TIME, Record, Trial, admission::admitted, draft::Draft,
     explain::conditions,
 };
-use crate::{Problem, Shared, request::Named};
+use crate::{Caller, Problem, Shared, request::Named};
 
 /// In one request.
 const MAX_TESTS: usize = 1000;
@@ -70,6 +70,7 @@ pub struct CaseReport {
 
 pub async fn run(
     State(service): Shared,
+    Extension(caller): Extension<Caller>,
     Named(key): Named,
     Json(Suite { tests, documents }): Json<Suite>,
 ) -> Result<Json<SuiteReport>, Problem> {
@@ -78,6 +79,7 @@ pub async fn run(
         return Err(Problem::invalid(detail));
     }
     let draft = Draft::load(&service.store, key.clone(), documents).await?;
+    draft.allow_experiments(&caller)?;
     admitted(key.team, move || {
         let (mut trial, topic) = (draft.compile(&service)?, draft.source.likely_topic());
         let deadline = Some(Instant::now() + RUN_TIME);

@@ -15,11 +15,18 @@ pub(super) struct Cursor<'a> {
     pub text: &'a str,
     pub at: usize,
     pub depth: usize,
+    /// The selectors so far that go through many values.
+    pub searches: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str, at: usize) -> Self {
-        Self { text, at, depth: 0 }
+        Self {
+            text,
+            at,
+            depth: 0,
+            searches: 0,
+        }
     }
 
     pub fn rest(&self) -> &'a str {

@@ -6,6 +6,10 @@ use super::{
 };
 use crate::{Mistake, Path};
 
+/// Each of these takes time that grows with the event, and no budget interrupts matching.
+const MAX_SEARCHES: usize = 1000;
+const MAX_SELECTORS: usize = 64;
+
 /// Reads the path to one value that starts at byte `start` of `text`, as far as it goes.
 pub(crate) fn parse_path(text: &str, start: usize) -> Result<Path, Mistake> {
     let mut cursor = Cursor::new(text, start);
@@ -44,6 +48,18 @@ impl Cursor<'_> {
                 (self.at, self.depth) = (end, depth);
                 return Ok(Query { absolute, segments });
             };
+            let is_single =
+                |selector: &_| matches!(selector, Selector::Name(_) | Selector::Index(_));
+            if descends || selectors.len() > 1 || !selectors.iter().all(is_single) {
+                self.searches += selectors.len();
+            }
+            if self.searches > MAX_SEARCHES {
+                let message = format!(
+                    "a filter has at most {MAX_SEARCHES} selectors that search, such as *, .. and ?; \
+                     put a list of values inside one filter, or in a pattern"
+                );
+                return Err(self.mistake_since(end, &message));
+            }
             segments.push(Segment {
                 descends,
                 selectors,
@@ -76,6 +92,10 @@ impl Cursor<'_> {
         self.take("[");
         let mut selectors = vec![self.selector()?];
         while self.take_spaced(",") {
+            if selectors.len() == MAX_SELECTORS {
+                let message = format!("a bracket holds at most {MAX_SELECTORS} selectors");
+                return Err(self.mistake_here(&message));
+            }
             selectors.push(self.selector()?);
         }
         self.close(open, "]", "]")?;

@@ -90,6 +90,12 @@ fn only_the_surroundings_of_a_mistake_are_shown() {
 }
 
 #[test]
+fn a_filter_that_would_search_without_bound_is_refused() {
+    assert!(refusal(format!("count($[{}*]) > 0", "*,".repeat(64))).contains("at most 64"));
+    assert!(refusal(format!("{}$.a", "$..a || ".repeat(1001))).contains("at most 1000"));
+}
+
+#[test]
 fn a_field_that_metadata_lacks_is_refused() {
     for meta in [
         json!("$.topic == 'a' || !$.header.x"),
