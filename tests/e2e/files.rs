@@ -5,9 +5,7 @@ mod faults;
 mod markers;
 mod replace;
 
-use databus_testkit::{
-    Databus, Document, Kafka, Lake, Record, Route, Topic, eventually, printed, wait_until,
-};
+use databus_testkit::{Databus, Document, Kafka, Lake, Record, Route, Topic, eventually, printed};
 use serde_json::{Value, json};
 
 /// A topic, routed to a file system.
@@ -183,8 +181,9 @@ fn editing_pausing_or_deleting_a_rule_closes_its_files() {
     archive.lake.expect_once("growth", 0..20);
     databus.resume("all");
     gather(20);
-    let delete = || databus.command(&["delete", "rule", "growth/all"]).output();
-    wait_until(|| delete().unwrap().status.success());
+    let refusal = databus.refusal(&["delete", "rule", "growth/all"]);
+    assert!(refusal.contains("open files"), "{refusal}");
+    databus.cli(&["delete", "rule", "growth/all", "--discard-backlog"]);
     archive.lake.expect_once("growth", 0..30);
 }
 

@@ -45,14 +45,19 @@ pub(crate) async fn run(shared: Arc<Shared>) {
     }
 }
 
+/// A set that cannot be removed does not hold up the others.
 async fn remove_replaced(shared: &Shared) -> Result<()> {
+    let mut outcome = Ok(());
     for set in shared.store.doomed_files(&shared.name).await? {
         let storage = shared.storage()?;
         let remove = |path: String| async move { storage.remove(&path).await };
-        each(set.paths.clone(), remove).await?;
-        shared.store.files_removed(&set).await?;
+        match each(set.paths.clone(), remove).await.map(drop) {
+            Ok(()) => shared.store.files_removed(&set).await?,
+            failed if shared.trouble.lock().is_some() => return failed,
+            failed => outcome = failed,
+        }
     }
-    Ok(())
+    outcome
 }
 
 /// A folder that cannot be written to does not hold up the others.

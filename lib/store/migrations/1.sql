@@ -149,7 +149,7 @@ CREATE TABLE file_commits (
     document TEXT NOT NULL
 );
 
--- Which offsets each set holds, for `replay --replace`. A row without `paths` stands for old sets.
+-- Which offsets each set holds, for `replay --replace`. Without `paths` it cannot be replaced.
 CREATE TABLE file_sets (
     id TEXT PRIMARY KEY,
     destination TEXT NOT NULL,

@@ -191,7 +191,7 @@ impl Change {
 /// Returns the backlog of each lane that is behind, on the sources of the rules that change.
 async fn retire_lanes(session: &mut Session, plan: &Plan) -> Result<HashMap<LaneId, i64>> {
     let mut sources = HashSet::new();
-    let mut removed = HashMap::new();
+    let (mut removed, mut moved) = (HashMap::new(), Vec::new());
     for (key, old) in &plan.before {
         let new = plan.after.get(key);
         let Some(rule) = old
@@ -204,13 +204,12 @@ async fn retire_lanes(session: &mut Session, plan: &Plan) -> Result<HashMap<Lane
         for (destination, lane) in &old.bindings.lanes {
             removed.insert(*lane, (key, destination));
         }
-        for lane in new.iter().flat_map(|new| new.bindings.lanes.values()) {
-            removed.remove(lane);
+        for (destination, lane) in new.iter().flat_map(|new| &new.bindings.lanes) {
+            let before = removed.remove(lane);
+            moved.extend(before.filter(|(_, old)| *old != destination).map(|_| *lane));
         }
     }
     let backlogs = checkpoints::backlogs(session, &key_rows(&sources)).await?;
-    let edited = plan.before.values().collect();
-    let backlogs = files::without_open_files(session, edited, backlogs).await?;
     let behind = backlogs
         .iter()
         .filter_map(|(lane, events)| Some((removed.get(lane)?, events)));
@@ -219,13 +218,17 @@ async fn retire_lanes(session: &mut Session, plan: &Plan) -> Result<HashMap<Lane
     {
         return Err(Error::Conflict(format!(
             "rule {rule} is {events} events behind on destination {destination}, and this would \
-             drop them: let it catch up, or pass --discard-backlog"
+             drop them: let it catch up, pause it if they wait in open files, or pass --discard-backlog"
         )));
     }
     if !removed.is_empty() {
         replays::cancel_for(session, &removed.into_keys().collect()).await?;
     }
-    Ok(backlogs)
+    if !moved.is_empty() {
+        files::replace::cancel_for(session, &moved).await?;
+    }
+    let edited = plan.before.values().collect();
+    files::without_open_files(session, edited, backlogs).await
 }
 
 async fn touched_sources(session: &mut Session, plan: &Plan) -> Result<BTreeSet<Name>> {

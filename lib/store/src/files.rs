@@ -1,6 +1,6 @@
 //! Commits of files. One transaction records a set's staged names and moves its lane's marks.
 
-mod markers;
+pub mod markers;
 pub mod replace;
 mod upkeep;
 

@@ -20,22 +20,26 @@ pub async fn plan(
     source: Source,
     ranges: &[OffsetRange],
 ) -> Result<Replacement, Problem> {
-    let lane = lane(&store.get(rule).await?, destination)?;
+    let (name, lane) = lane(&store.get(rule).await?, destination)?;
     let source_id = store
         .get(&Key::global(Kind::Source, &source.name))
         .await?
         .id;
-    let mut replacement = store.plan_replacement(source_id, lane, ranges).await?;
+    let mut replacement = store
+        .plan_replacement(source_id, &name, lane, ranges)
+        .await?;
     for _ in 0..WAITS {
         if replacement.is_cut {
             sleep(WAIT).await;
-            replacement = store.plan_replacement(source_id, lane, ranges).await?;
+            replacement = store
+                .plan_replacement(source_id, &name, lane, ranges)
+                .await?;
         }
     }
     blocking(move || require_held(&source, &replacement.ranges).map(|()| replacement)).await
 }
 
-fn lane(stored: &Stored, wanted: Option<&Name>) -> Result<LaneId, Problem> {
+fn lane(stored: &Stored, wanted: Option<&Name>) -> Result<(Name, LaneId), Problem> {
     let targets = stored.rule().into_iter().flat_map(|rule| &rule.to);
     let names = targets.filter(|target| target.path.is_some());
     let mut names = Vec::from_iter(names.map(|target| &target.destination));
@@ -43,7 +47,7 @@ fn lane(stored: &Stored, wanted: Option<&Name>) -> Result<LaneId, Problem> {
     names.sort();
     names.dedup();
     match (&names[..], wanted) {
-        ([only], _) => Ok(stored.bindings.lanes[*only]),
+        ([only], _) => Ok(((*only).clone(), stored.bindings.lanes[*only])),
         ([], None) => Err(Problem::invalid("the rule writes no files to replace")),
         ([], Some(name)) => Err(Problem::invalid(format!(
             "the rule writes no files to {name}"
@@ -70,11 +74,19 @@ fn require_held(source: &Source, ranges: &[OffsetRange]) -> Result<(), Problem> 
     }
     let mut topics = Vec::from_iter(partitions.iter().map(|it| it.topic.to_string()));
     topics.dedup();
-    let mut configs = topics.iter().zip(cluster.configs(&topics));
-    if let Some((topic, _)) = configs.find(|(_, config)| config.compacted) {
-        return refuse(format!(
-            "topic {topic} is compacted, so any of them may be gone"
-        ));
+    for (topic, config) in topics.iter().zip(cluster.configs(&topics)) {
+        if config.compacted {
+            return refuse(format!(
+                "topic {topic} is compacted, so any of them may be gone"
+            ));
+        }
+        // Every topic has this setting, so without it none was read.
+        if config.max_message_bytes.is_none() {
+            return Err(Problem::invalid(format!(
+                "cannot tell whether topic {topic} is compacted: let the source's login describe \
+                 its configuration. Nothing was changed"
+            )));
+        }
     }
     let starts = cluster.offsets(&partitions, Place::Earliest)?;
     match ranges

@@ -78,3 +78,22 @@ fn a_cancelled_replacement_keeps_the_old_files_and_removes_its_own() {
 
     eventually(|| archive.lake.paths("growth"), |it| *it == before);
 }
+
+#[test]
+fn a_change_of_destination_cancels_a_replacement() {
+    let (archive, other) = (Archive::new(Lake::disk(), 1), Lake::disk());
+    let databus = filed(&archive, 50);
+    let before = archive.lake.paths("growth");
+    let slowly = ["--from", "earliest", "--rate", "1", "--detach"];
+    databus.cli(&[&["replay", "growth/all", "--replace"], &slowly[..]].concat());
+
+    let moved = corrected(&archive).with("to.0.destination", "other");
+    databus.apply([Document::files("other", &other.settings), moved]);
+
+    assert!(
+        databus
+            .cli(&["replay", "list", "growth/all"])
+            .contains("cancelled")
+    );
+    eventually(|| archive.lake.paths("growth"), |it| *it == before);
+}

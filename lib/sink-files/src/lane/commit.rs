@@ -1,6 +1,9 @@
 //! One commit: stage the files, record them in the store, publish them, and only then answer.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use databus_model::OffsetRange;
@@ -16,6 +19,9 @@ use crate::{
     staging::Attempt,
     storage::{Storage, Upload},
 };
+
+const LETTER_PATIENCE: Duration = Duration::from_secs(30);
+const LETTER_POLL: Duration = Duration::from_millis(5);
 
 /// In the form that Redshift's `COPY ... MANIFEST` reads.
 #[derive(Default, Serialize)]
@@ -52,7 +58,7 @@ impl Task {
             end: offsets.end,
         });
         let covers = Vec::from_iter(covers);
-        if self.is_void() || !self.record(&commit, &covers, &markers).await? {
+        if !self.await_letters().await || !self.record(&commit, &covers, &markers).await? {
             let mut state = self.lane.state.lock();
             state.discard();
             state.marks.clear();
@@ -126,9 +132,23 @@ impl Task {
         (advances.collect(), any.origin.clone())
     }
 
-    fn is_void(&self) -> bool {
-        let state = self.lane.state.lock();
-        state.committing.values().any(|span| span.ack.is_void())
+    /// A mark must not pass a dead letter that is not written. Returns whether the set may commit.
+    async fn await_letters(&mut self) -> bool {
+        let deadline = Instant::now() + LETTER_PATIENCE;
+        loop {
+            {
+                let state = self.lane.state.lock();
+                let spans = || state.committing.values();
+                let awaits = spans().any(|span| span.ack.awaits_letter(span.next - 1));
+                if spans().any(|span| span.ack.is_void()) || (awaits && Instant::now() > deadline) {
+                    return false;
+                }
+                if !awaits {
+                    return true;
+                }
+            }
+            sleep(LETTER_POLL).await;
+        }
     }
 
     /// Asks until the store answers: staged files must stay while they may be committed.

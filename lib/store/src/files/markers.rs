@@ -46,7 +46,8 @@ impl Store {
     /// Those that can be written now.
     pub async fn complete_markers(&self, destination: &Name) -> Result<Vec<Marker>> {
         let sql = markers_where!(
-            "destination = $1 AND complete = 1 AND lane NOT IN (SELECT lane FROM file_commits)"
+            "destination = $1 AND complete = 1 AND lane NOT IN (SELECT lane FROM file_commits)
+             AND lane NOT IN (SELECT lane FROM file_sets WHERE replaced_by IS NOT NULL AND doomed = 1)"
         );
         let mut session = self.database.reader().await?;
         decode(session.rows(sql, &[(**destination).into()]).await?)
@@ -91,6 +92,12 @@ pub(super) async fn add(
         (*commit.destination).into(),
     ];
     session.execute_for(sql, markers, &others).await
+}
+
+/// What a cancelled replay has written completes no folder.
+pub async fn forget_writer(session: &mut Session, writer: LaneId) -> Result<()> {
+    let sql = "DELETE FROM file_markers WHERE writer = $1";
+    session.execute(sql, &[writer.into()]).await
 }
 
 fn keys(markers: &[Marker]) -> Vec<(LaneId, &str)> {

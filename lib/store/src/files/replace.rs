@@ -36,6 +36,7 @@ impl Store {
     pub async fn plan_replacement(
         &self,
         source_id: i64,
+        destination: &Name,
         lane: LaneId,
         ranges: &[OffsetRange],
     ) -> Result<Replacement> {
@@ -49,9 +50,12 @@ impl Store {
         let filed: BTreeMap<_, _> = filed.collect();
         let filed = |range: &OffsetRange| filed.get(&range.partition).copied();
         let sql = "SELECT id, covers, CAST(CASE WHEN paths IS NULL THEN 1 ELSE 0 END AS BIGINT)
-                   FROM file_sets WHERE lane = $1 AND doomed = 0 ORDER BY at";
+                   FROM file_sets WHERE lane = $1 AND doomed = 0
+                       AND (destination = $2 OR paths IS NULL) ORDER BY at";
         let mut session = self.database.reader().await?;
-        let rows: Vec<(String, String, i64)> = session.rows(sql, &[lane.into()]).await?;
+        let rows: Vec<(String, String, i64)> = session
+            .rows(sql, &[lane.into(), (**destination).into()])
+            .await?;
         let mut others = Vec::new();
         for (id, covers, forgotten) in rows {
             others.push((id, from_json::<Vec<OffsetRange>>(&covers)?, forgotten > 0));
@@ -75,7 +79,8 @@ impl Store {
             for (id, covers, is_forgotten) in touched {
                 if is_forgotten {
                     return Err(Error::Conflict(format!(
-                        "files written over {REMEMBERED_DAYS} days ago cannot be replaced: start later"
+                        "files written over {REMEMBERED_DAYS} days ago, or before Kafka cut its log \
+                         back, cannot be replaced: start later"
                     )));
                 }
                 hull.add(&covers);
@@ -152,6 +157,19 @@ pub async fn end(session: &mut Session, replay: &Replay, is_done: bool) -> Resul
                    WHERE lane = $2 AND writer = $3 AND paths IS NOT NULL";
         let arguments = [replay.id.into(), lane.into(), writer.into()];
         session.execute(sql, &arguments).await?;
+    }
+    Ok(())
+}
+
+/// Once these lanes have other destinations, their new files are not where the old ones are.
+pub async fn cancel_for(session: &mut Session, moved: &[LaneId]) -> Result<()> {
+    for record in replays::running(session).await? {
+        let Replay {
+            replaces, lanes, ..
+        } = &record.replay;
+        if *replaces && moved.iter().any(|lane| lanes.contains_key(lane)) {
+            record.end(session).await?;
+        }
     }
     Ok(())
 }

@@ -24,11 +24,25 @@ impl Store {
     }
 
     /// After a log was cut back to `end`: the offsets from there on are those of new events.
+    /// Files that hold the earlier ones can never be replaced.
     pub async fn cut_file_marks(&self, source_id: i64, id: &PartitionId, end: i64) -> Result<()> {
         let sql = "UPDATE file_marks SET next = $3
                    WHERE source_id = $1 AND partition_id = $2 AND next > $3";
         let arguments = [source_id.into(), to_json(id).into(), end.into()];
-        self.database.writer().await?.execute(sql, &arguments).await
+        let mut session = self.transaction().await?;
+        session.execute(sql, &arguments).await?;
+        let sql = "SELECT id, covers FROM file_sets WHERE doomed = 0 AND paths IS NOT NULL";
+        let mut only_copies = Vec::new();
+        for (set, covers) in session.rows::<(String, String)>(sql, &[]).await? {
+            let covers: Vec<OffsetRange> = from_json(&covers)?;
+            if covers.iter().any(|it| it.partition == *id && it.end > end) {
+                only_copies.push([set]);
+            }
+        }
+        let sql = "UPDATE file_sets SET paths = NULL, replaced_by = NULL
+                   WHERE id IN (SELECT value ->> 0 FROM {rows})";
+        session.execute_for(sql, &only_copies, &[]).await?;
+        session.commit().await
     }
 
     pub async fn forget_old_files(&self) -> Result<()> {
@@ -81,7 +95,7 @@ impl Store {
 }
 
 /// Takes out of `backlogs` the lanes of `rules` whose events only wait in open files, on routers
-/// that run. Those close the files when the rule changes or goes.
+/// that run. An edit closes those files, so the new version routes none of them.
 pub async fn without_open_files(
     session: &mut Session,
     rules: Vec<&Stored>,

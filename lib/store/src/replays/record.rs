@@ -7,7 +7,7 @@ use databus_model::{Key, LaneId, OffsetRange, PartitionId, Replay};
 use super::{ReplayProgress, ReplayState};
 use crate::{
     Error, Result, checkpoints,
-    files::replace,
+    files::{markers, replace},
     resources::encode_key,
     session::{Session, from_json, from_millis, to_json},
 };
@@ -85,9 +85,14 @@ impl Record {
         let sql = "UPDATE replays SET reached = $2 WHERE id = $1";
         let arguments = [self.replay.id.into(), to_json(&reached).into()];
         session.execute(sql, &arguments).await?;
+        let is_done = self.replay.ranges.iter().map(|it| it.end).eq(reached);
         if self.replay.replaces {
-            let ends = self.replay.ranges.iter().map(|range| range.end);
-            replace::end(session, &self.replay, ends.eq(reached)).await?;
+            replace::end(session, &self.replay, is_done).await?;
+        }
+        if !is_done {
+            for &writer in self.replay.lanes.values() {
+                markers::forget_writer(session, writer).await?;
+            }
         }
         Ok(())
     }

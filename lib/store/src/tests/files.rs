@@ -76,6 +76,11 @@ async fn a_commit_needs_its_epochs_and_the_marks_that_it_began_at(db: Fixture) {
         .unwrap();
     db.store.cut_file_marks(7, &partition(0), 4).await.unwrap();
     assert_eq!(db.mark().await, (4, 0));
+    let refusal = db
+        .store
+        .plan_replacement(7, &name("lake"), LANE, &offsets(0, 2))
+        .await;
+    assert!(refusal.unwrap_err().to_string().contains("cut its log"));
     assert!(db.file(&commit("d", new, 4, 6)).await);
 }
 
@@ -120,7 +125,7 @@ async fn old_sets_are_forgotten_and_cannot_be_replaced(db: Fixture) {
 
     let plan = async |start| {
         db.store
-            .plan_replacement(7, LANE, &offsets(start, 99))
+            .plan_replacement(7, &name("lake"), LANE, &offsets(start, 99))
             .await
     };
     let recent = plan(25).await.unwrap();
