@@ -20,7 +20,6 @@ def replace(value: Any, fields: dict[str, str]) -> None:
             replace(item, fields)
 
 
-@schemathesis.hook
 def before_call(_: schemathesis.HookContext, case: "schemathesis.Case[Any]", kwargs: Any) -> None:
     replace(case.body, PLACES)
     # No router runs, so a wait would last to its end.
@@ -29,3 +28,6 @@ def before_call(_: schemathesis.HookContext, case: "schemathesis.Case[Any]", kwa
     is_deletion = case.method.upper() == "DELETE" or case.path.endswith("/delete")
     if luck % 3 and not is_deletion:
         replace([case.path_parameters, case.body], EXISTING)
+
+
+schemathesis.hook(before_call)
