@@ -54,6 +54,7 @@ pub(crate) enum Failure {
 
 impl Instances {
     /// After a fault, tries once more on a fresh instance.
+    #[inline]
     pub fn call(
         &mut self,
         chain: &Chain,

@@ -3,7 +3,7 @@
 mod sight;
 mod views;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use databus_model::{Event, LaneId, Name, PluginLog};
 use databus_rules::{Json, Scanner};
@@ -64,6 +64,8 @@ struct TeamAccount {
 
 #[derive(Default)]
 struct Account {
+    /// When its team was last seen to have time left.
+    admitted_at: Option<Instant>,
     time: Duration,
     bytes: usize,
     /// Once set, the rule gets no more events of this batch.
@@ -238,17 +240,17 @@ impl Stepper {
         if let Some(cause) = account.halt.as_ref().filter(|_| is_new) {
             return journey.stop(cause);
         }
-        let team = match self.teams.get_mut(&chain.team) {
-            Some(team) => team,
-            None => TeamAccount::of(&mut self.teams, &chain.team, budget),
-        };
-        if is_new && team.time >= team.budget {
-            return journey.stop(account.halt.insert(Cause::TeamOverBudget));
+        let began = clock::now();
+        // No time is spent while the clock stands still.
+        if is_new && account.admitted_at.replace(began) != Some(began) {
+            let team = TeamAccount::of(&mut self.teams, &chain.team, budget);
+            if team.time >= team.budget {
+                return journey.stop(account.halt.insert(Cause::TeamOverBudget));
+            }
         }
         if journey.ends_in_loop() {
             return;
         }
-        let began = clock::now();
         if !self.offline
             && let Err(cause) = chain.breaker.admit(began)
         {
@@ -269,8 +271,10 @@ impl Stepper {
         };
         let outcome = journey.run_steps(&mut stepping, 0, subject, &mut self.scanners);
         let ended = clock::now();
-        account.time += ended - began;
-        team.time += ended - began;
+        if ended != began {
+            account.time += ended - began;
+            TeamAccount::of(&mut self.teams, &chain.team, budget).time += ended - began;
+        }
         account.bytes += journey.growth();
         if !self.offline && (account.time >= budget.of_rule() || account.bytes >= MAX_GROWTH) {
             account.halt = Some(Cause::OverBudget);

@@ -30,6 +30,7 @@ impl Step {
 }
 
 impl Path {
+    #[inline]
     pub fn find<'a>(&self, root: Json<'a>) -> Option<Json<'a>> {
         self.steps.iter().try_fold(root, |json, step| match step {
             Step::Member(name) => json.member(name),
