@@ -3,6 +3,7 @@
 //! A reader works in rounds of about a second. A round is a few turns, each on its own partition,
 //! read through one fetcher. While the live reader lags, it rests for as long as it has worked.
 
+mod crew;
 mod redrive;
 mod replay;
 mod schedule;
@@ -16,9 +17,8 @@ use std::{
 
 use databus_kafka::{Error, Fetched, Fetcher, Pace};
 use databus_model::Reads;
-use databus_pipeline::Worker;
 
-use self::turn::Turn;
+use self::{crew::Crew, turn::Turn};
 pub use self::{
     replay::ReplayState,
     schedule::{Company, Served},
@@ -57,8 +57,8 @@ pub fn run(shared: &Arc<Shared>, duty: Duty) {
         }
         Duty::Others => Pace::Roaming,
     };
-    let (mut worker, mut fetchers) = (
-        Worker::new(),
+    let (mut crew, mut fetchers) = (
+        Crew::new(shared, duty),
         Fetchers {
             open: Vec::new(),
             pace,
@@ -79,14 +79,13 @@ pub fn run(shared: &Arc<Shared>, duty: Duty) {
             } else {
                 worked = true;
                 let began = Instant::now();
-                round(source, turns, &mut fetchers, &mut worker);
+                round(source, turns, &mut fetchers, &mut crew);
                 if source.live_is_lagging.load(Relaxed) {
                     thread::sleep(began.elapsed().min(ROUND));
                 }
             }
         }
-        shared.plugin_logs.add(worker.take_logs());
-        worker.evict_idle();
+        crew.tidy();
         fetchers
             .open
             .retain(|(_, _, used_at, _)| used_at.elapsed() < FETCHER_IDLE);
@@ -96,7 +95,7 @@ pub fn run(shared: &Arc<Shared>, duty: Duty) {
     }
 }
 
-fn round(source: &Arc<Source>, mut turns: Vec<Turn>, fetchers: &mut Fetchers, worker: &mut Worker) {
+fn round(source: &Arc<Source>, mut turns: Vec<Turn>, fetchers: &mut Fetchers, crew: &mut Crew) {
     let fetcher = match fetchers.get(source, turns[0].partition.reads) {
         Ok(fetcher) => fetcher,
         Err(error) => return turns.iter().for_each(|turn| turn.postpone(&error)),
@@ -117,7 +116,7 @@ fn round(source: &Arc<Source>, mut turns: Vec<Turn>, fetchers: &mut Fetchers, wo
             };
             let goes_on = match fetched {
                 Fetched::Batch(batch) => {
-                    Instant::now() < deadline && turns[index].read(&batch, worker, deadline)
+                    Instant::now() < deadline && turns[index].read(&batch, crew, deadline)
                 }
                 Fetched::Failed { offset, error, .. } => {
                     turns[index].recover(offset, error);

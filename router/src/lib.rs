@@ -31,7 +31,7 @@ use std::{
     num::NonZero,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     thread::{self, JoinHandle},
 };
@@ -70,6 +70,8 @@ struct Shared {
     runtime: Handle,
     loaded: ArcSwapOption<Loaded>,
     plugin_logs: PluginLogs,
+    /// How many threads are running slow plugins now.
+    slow_threads: AtomicUsize,
     /// Rung when there is something new to report.
     news: Bell,
     reload: tokio::sync::Notify,
@@ -91,6 +93,7 @@ impl Router {
             runtime: Handle::current(),
             loaded: ArcSwapOption::empty(),
             plugin_logs: PluginLogs::default(),
+            slow_threads: AtomicUsize::new(0),
             news: Bell::default(),
             reload: tokio::sync::Notify::new(),
             draining: AtomicBool::new(false),

@@ -104,7 +104,8 @@ impl<'a> Shipping<'a> {
         ];
         let (Some(first), Some(id)) = (
             firsts.into_iter().flatten().min(),
-            stand_in(self.replay, parcel.lane),
+            // An earlier part of the batch may have stopped the lane.
+            stand_in(self.replay, parcel.lane).filter(|&id| self.pass.meets(id)),
         ) else {
             return;
         };

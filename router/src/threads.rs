@@ -30,12 +30,16 @@ pub fn spawn<T: Send + Sync + 'static>(
             std::process::abort();
         }
     };
-    let builder = Builder::new()
-        .name(name.to_owned())
-        .stack_size(THREAD_STACK);
-    builder
+    builder(name)
         .spawn(guarded)
         .expect("the system can start a thread")
+}
+
+/// With room for plugins on the stack.
+pub fn builder(name: &str) -> Builder {
+    Builder::new()
+        .name(name.to_owned())
+        .stack_size(THREAD_STACK)
 }
 
 pub fn join(threads: impl IntoIterator<Item = JoinHandle<()>>) {

@@ -1,8 +1,8 @@
 //! With `exactly_once`, a `read_committed` consumer sees each delivery once.
 
 use databus_testkit::{
-    Databus, Document, Kafka, KafkaProxy, Proxy, Record, Route, Traffic, numbered, padded,
-    postgres_url, wait_until,
+    Databus, Document, Kafka, KafkaProxy, PrivateBroker, Proxy, Record, Route, Sender, Traffic,
+    numbered, padded, postgres_url, wait_until,
 };
 use serde_json::json;
 
@@ -189,4 +189,22 @@ fn an_event_whose_two_deliveries_the_broker_refuses_is_passed() {
         topic.expect_once((0..10).filter(|&n| n != 5));
     }
     route.input.dead_letters().expect_at_least_once([5]);
+}
+
+#[test]
+fn a_transaction_that_hides_the_progress_is_named_and_then_got_over() {
+    let broker = PrivateBroker::start();
+    let route = Route {
+        input: Kafka::a().fresh("events").create(1),
+        output: broker.kafka().topic("growth.all").create(1),
+    };
+    let stranger = Sender::transactional(&broker.kafka().topic("databus.progress").create(1));
+    stranger.begin([Record::new("{}").keyed("a-stranger")]);
+    let databus = Databus::running([route.source(), destination(&route), route.rule()]);
+
+    route.input.send_numbered(0..100);
+    databus.await_held("all", "the transaction that is open at offset 0");
+    stranger.abort();
+
+    route.output.expect_once(0..100);
 }

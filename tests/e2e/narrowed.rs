@@ -1,6 +1,6 @@
 //! A team whose grant has a `when` and `steps` learns nothing beyond them, by any way.
 
-use databus_testkit::{Databus, Document, Kafka, Method, Record, Route, TEAM, Traffic, eventually};
+use databus_testkit::{Databus, Document, Kafka, Record, Route, TEAM, Traffic, eventually};
 use serde_json::{Value, json};
 
 use crate::trials::{pick, tapped, with_draft};
@@ -165,12 +165,5 @@ fn a_team_behind_slow_steps_falls_behind_and_catches_up_in_order() {
     whole.expect_once(0..EVENTS);
     route.output.expect_once(0..EVENTS);
     odd.expect_once((1..EVENTS).step_by(2));
-    let metrics = databus.http(Method::GET, "/metrics", "");
-    let mut rereads = metrics
-        .lines()
-        .filter(|it| it.starts_with("databus_events_reread_total"));
-    assert!(
-        rereads.any(|line| !line.ends_with(" 0")),
-        "it never fell behind"
-    );
+    assert!(databus.metric("events_reread") > 0, "it never fell behind");
 }

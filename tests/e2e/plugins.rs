@@ -172,8 +172,9 @@ fn a_plugin_that_always_crashes_holds_its_rule_without_a_flood_of_letters() {
     databus.await_caught_up();
 
     let letters = route.input.dead_letters().contents().len() as u64;
-    // Twenty, and one for each probe since.
-    assert!((20..40).contains(&letters), "{letters} letters");
+    // Twenty, and one for each probe since. Those that a thread met further ahead count towards
+    // the twenty, but stay in the backlog.
+    assert!((1..40).contains(&letters), "{letters} letters");
     route.output.expect_once(letters..2000);
 }
 
@@ -190,6 +191,27 @@ fn a_slow_plugin_delays_only_its_own_rule() {
     databus.apply([route.rule().step("probe", json!({}))]);
 
     route.output.expect_once(0..30_000);
+}
+
+#[test]
+fn a_slow_plugin_on_one_partition_keeps_its_order_though_threads_share_the_work() {
+    let route = Route::new(1);
+    let (databus, _) = run_with_probe(&route);
+    let second = route.second_output();
+    let rule = route.rule().step("probe", json!({"do": "wait", "ms": 1}));
+    let rule = rule.step("probe", only_for(1500, "reject"));
+    let exact = route.destination().with("name", "exact");
+    databus.apply([
+        exact.with("exactly_once", true),
+        rule.to("exact", &second.name),
+    ]);
+
+    route.input.send_numbered(0..4000);
+
+    for output in [&route.output, &second] {
+        output.expect_once((0..4000).filter(|&n| n != 1500));
+    }
+    assert!(databus.metric("events_reread") > 0, "it never fell behind");
 }
 
 #[test]

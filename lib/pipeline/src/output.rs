@@ -181,6 +181,11 @@ impl Output {
             })
     }
 
+    /// In bytes, without what it shares with the events.
+    pub fn size(&self) -> usize {
+        self.store.size()
+    }
+
     /// Adds the lane's parcel if it has none, out of order.
     fn parcel(&mut self, lane: LaneId, places: &mut HashMap<LaneId, usize>) -> &mut Parcel {
         let place = *places.entry(lane).or_insert_with(|| {

@@ -10,9 +10,10 @@ use std::{
 
 use databus_kafka::{Batch, Error};
 use databus_model::{Event, LaneId, Reads, Replay};
-use databus_pipeline::Worker;
+use databus_pipeline::Cause::OverBudget;
 
 use super::{
+    crew::Crew,
     redrive,
     schedule::{Company, Served},
 };
@@ -27,6 +28,7 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_secs(1);
+const STILL_SLOW: Duration = Duration::from_millis(200);
 
 pub struct Turn<'a> {
     source: &'a Source,
@@ -68,7 +70,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Routes one batch. Returns whether the turn wants the next.
-    pub fn read(&mut self, batch: &Batch, worker: &mut Worker, deadline: Instant) -> bool {
+    pub fn read(&mut self, batch: &Batch, crew: &mut Crew, deadline: Instant) -> bool {
         let plan = self.source.plan.load_full();
         let replay = plan
             .replays
@@ -94,7 +96,7 @@ impl<'a> Turn<'a> {
             only: Vec::new(),
         };
         match replay.filter(|replay| replay.reads == Reads::DeadLetters) {
-            None => self.route(&reading, worker, deadline),
+            None => self.route(&reading, crew, deadline),
             Some(replay) => {
                 match redrive::open(self.source, &self.partition, &plan, replay, &records) {
                     Ok(letters) => {
@@ -106,7 +108,7 @@ impl<'a> Turn<'a> {
                                 events: &events,
                                 ..reading
                             },
-                            worker,
+                            crew,
                             deadline,
                         );
                     }
@@ -132,7 +134,7 @@ impl<'a> Turn<'a> {
         goes_on && self.quota > 0
     }
 
-    fn route(&self, reading: &Reading, worker: &mut Worker, deadline: Instant) {
+    fn route(&self, reading: &Reading, crew: &mut Crew, deadline: Instant) {
         let Reading {
             plan,
             replay,
@@ -141,7 +143,7 @@ impl<'a> Turn<'a> {
             only,
             ..
         } = reading;
-        let pass = {
+        let whole = {
             let mut progress = self.partition.progress.lock();
             self.mark_served(&mut progress);
             progress.landmarks.note(
@@ -157,7 +159,7 @@ impl<'a> Turn<'a> {
                 .copied()
                 .flatten()
                 .is_none_or(|only| only == lane)
-                && stand_in(*replay, lane).is_some_and(|lane| pass.wants(lane, offsets[index]))
+                && stand_in(*replay, lane).is_some_and(|lane| whole.wants(lane, offsets[index]))
         };
         let ration = Ration {
             quotas: &plan.quotas,
@@ -166,21 +168,36 @@ impl<'a> Turn<'a> {
                 _ => Reader::Shared,
             },
         };
-        let among = |lane| stand_in(*replay, lane).is_some_and(|lane| pass.meets(lane));
-        let output = worker.run_among(&plan.routes, events, among, wants, ration);
-        let shipping = Shipping {
-            source: self.source,
-            partition: &self.partition,
-            plan,
-            pass: &pass,
-            replay: *replay,
-            events,
-            offsets,
-            patience: Patience::Until(deadline),
-            ration,
-        };
-        shipping.ship(&output);
-        self.partition.progress.lock().ledger.finish(pass);
+        let among = |lane| stand_in(*replay, lane).is_some_and(|lane| whole.meets(lane));
+        let began = Instant::now();
+        let parts = crew.run(events.len(), deadline, |worker, part| {
+            let wants = |lane, index| wants(lane, part.start + index);
+            worker.run_among(&plan.routes, &events[part.clone()], among, wants, ration)
+        });
+        // Parts are too short to use up a budget, which is what keeps a slow rule apart.
+        if ration.reader == Reader::Own && began.elapsed() > STILL_SLOW {
+            self.hold(Cause::Pipeline(OverBudget));
+        }
+
+        let mut from = reading.covers.start;
+        for (part, output) in parts {
+            let to = offsets.get(part.end).unwrap_or(&reading.covers.end);
+            let covers = std::mem::replace(&mut from, *to)..*to;
+            let pass = (self.partition.progress.lock().ledger).begin_catch_up(self.id, covers);
+            let shipping = Shipping {
+                source: self.source,
+                partition: &self.partition,
+                plan,
+                pass: &pass,
+                replay: *replay,
+                events: &events[part.clone()],
+                offsets: &offsets[part],
+                patience: Patience::Until(deadline),
+                ration,
+            };
+            shipping.ship(&output);
+            self.partition.progress.lock().ledger.finish(pass);
+        }
     }
 
     /// After a failed fetch. Lanes that retention has overtaken go on from the earliest offset.

@@ -1,9 +1,6 @@
 //! Reads a topic from its start, as a `read_committed` consumer sees it.
 
-use std::{
-    collections::HashSet,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use rdkafka::{
     Offset, TopicPartitionList,
@@ -13,11 +10,23 @@ use rdkafka::{
 
 use crate::{PATIENCE, Record, Topic, eventually, unique};
 
+/// A broker tells of the end only in an empty answer, and under steady traffic it gives none.
+const END_UNHEARD: Duration = Duration::from_secs(3);
+
 pub struct Reader {
     consumer: BaseConsumer,
-    /// The partitions that had more to read when last heard of.
-    unfinished: HashSet<i32>,
+    topic: String,
+    partitions: Vec<Position>,
     last_record: Instant,
+}
+
+#[derive(Clone)]
+struct Position {
+    next: i64,
+    is_at_end: bool,
+    /// The end when it was last asked for, or `None` if the broker has told of it since.
+    asked_end: Option<i64>,
+    end_known_at: Instant,
 }
 
 impl Reader {
@@ -39,9 +48,16 @@ impl Reader {
             partition.set_offset(Offset::Beginning).unwrap();
         }
         consumer.assign(&assignment).unwrap();
+        let start = Position {
+            next: 0,
+            is_at_end: false,
+            asked_end: None,
+            end_known_at: Instant::now(),
+        };
         Self {
             consumer,
-            unfinished: partitions.collect(),
+            topic: topic.name.clone(),
+            partitions: vec![start; partitions.len()],
             last_record: Instant::now(),
         }
     }
@@ -51,18 +67,30 @@ impl Reader {
         match self.consumer.poll(Duration::from_millis(100))? {
             Ok(message) => {
                 let record = Record::from(&message);
-                self.unfinished.insert(record.partition);
+                let position = &mut self.partitions[record.partition as usize];
+                (position.next, position.is_at_end) = (record.offset + 1, false);
                 self.last_record = Instant::now();
                 return Some(record);
             }
-            Err(KafkaError::PartitionEOF(partition)) => self.unfinished.remove(&partition),
-            Err(_) => false,
-        };
+            Err(KafkaError::PartitionEOF(partition)) => {
+                let position = &mut self.partitions[partition as usize];
+                (position.is_at_end, position.asked_end) = (true, None);
+                position.end_known_at = Instant::now();
+            }
+            Err(_) => {}
+        }
         None
     }
 
-    pub fn is_at_end(&self) -> bool {
-        self.unfinished.is_empty()
+    pub fn is_at_end(&mut self) -> bool {
+        (0..).zip(&mut self.partitions).all(|(number, position)| {
+            if !position.is_at_end && position.end_known_at.elapsed() > END_UNHEARD {
+                let marks = (self.consumer).fetch_watermarks(&self.topic, number, END_UNHEARD);
+                position.asked_end = marks.ok().map(|(_, end)| end);
+                position.end_known_at = Instant::now();
+            }
+            position.is_at_end || position.asked_end.is_some_and(|end| position.next >= end)
+        })
     }
 
     pub fn has_stalled(&self) -> bool {

@@ -17,8 +17,7 @@ const TOPIC_CONFIG: &[(&str, &str)] = &[
     ("delete.retention.ms", "60000"),
 ];
 const FORMAT: u32 = 1;
-/// Longer than a dead router's open transaction can hold up a reader.
-const READ_PATIENCE: Duration = Duration::from_secs(45);
+const READ_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -47,8 +46,8 @@ impl Progress {
             .zip(cluster.offsets(&partitions, Place::Earliest)?)
         {
             // Up to the high watermark: another's open transaction may hide ours for a while.
-            let mut end = None;
-            fetcher.read(partition, start, READ_PATIENCE, |fetcher, batch| {
+            let (mut end, mut hidden_from) = (None, None);
+            let read = fetcher.read(partition, start, READ_PATIENCE, |fetcher, batch| {
                 let ours = batch
                     .events()
                     .filter(|record| record.key == Some(id.as_bytes()));
@@ -56,8 +55,10 @@ impl Progress {
                     latest = record.value.map(<[u8]>::to_vec);
                 }
                 end = end.or_else(|| fetcher.end(partition));
+                hidden_from = batch.at_end.then_some(batch.offsets.end);
                 end.filter(|&end| batch.offsets.end >= end)
-            })?;
+            });
+            read.map_err(|error| hidden_from.map_or(error, held_up))?;
         }
         latest.map_or(
             Ok(Self {
@@ -96,6 +97,14 @@ impl Progress {
         self.next
             .retain(|lane, next| *next > *apart.get(lane).unwrap_or(&checkpoint.live));
     }
+}
+
+fn held_up(offset: i64) -> Error {
+    let why = format!(
+        "cannot read {TOPIC} past the transaction that is open at offset {offset}: if that lasts \
+         over a minute, end it with Kafka's `kafka-transactions.sh find-hanging` and `abort`"
+    );
+    Error::new(Code::Fail, why)
 }
 
 #[cfg(test)]

@@ -56,6 +56,8 @@ pub struct Topic {
     probes: usize,
     failed_at: Option<Instant>,
     failures_in_a_row: u32,
+    /// Until a write is acknowledged.
+    last_failure: Option<String>,
 }
 
 pub enum Phase {
@@ -93,6 +95,7 @@ impl Topic {
             probes: 0,
             failed_at: None,
             failures_in_a_row: 0,
+            last_failure: None,
         }
     }
 
@@ -150,8 +153,8 @@ impl Topic {
                 let trouble = self
                     .writer
                     .as_ref()
-                    .map(|writer| writer.topic.producer().trouble());
-                let cause = trouble
+                    .map(|writer| writer.topic.producer().trouble().to_string());
+                let cause = (trouble.as_ref().or(self.last_failure.as_ref()))
                     .map(|error| format!(": {error}"))
                     .unwrap_or_default();
                 format!("writes to topic {} are not acknowledged{cause}", self.name)
@@ -216,6 +219,7 @@ impl Topic {
 
     pub fn acknowledged(&mut self, probe: bool, now: Instant) {
         (self.progressed_at, self.failures_in_a_row) = (now, 0);
+        self.last_failure = None;
         if self
             .failed_at
             .take_if(|at| now > *at + SUSPECT_FOR)
@@ -270,6 +274,7 @@ impl Topic {
         if matches!(self.phase, Phase::Failing { retry_at, .. } if now < retry_at) {
             return;
         }
+        self.last_failure = Some(reason.clone());
         self.phase = Phase::Failing {
             reason,
             retry_at: now + backoff(self.failures_in_a_row),
