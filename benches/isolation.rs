@@ -2,14 +2,13 @@
 //! sustain, and then the third is down, or its plugin takes 20 ms an event.
 
 use std::{
-    sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
 
 use clap::Parser;
 use databus_testkit::{
-    Databus, Document, Kafka, KafkaProxy, PATIENCE, Reader, Record, Topic, Traffic, workload,
+    Arrivals, Databus, Document, Kafka, KafkaProxy, PATIENCE, Record, Topic, Traffic, p99, workload,
 };
 use serde_json::{Value, json};
 
@@ -50,8 +49,7 @@ struct Rig {
     outputs: [Topic; 3],
     source: KafkaProxy,
     third: KafkaProxy,
-    /// The latency of each arrival at each output, in milliseconds, since they were last taken.
-    arrivals: [Arc<Mutex<Vec<i64>>>; 3],
+    arrivals: [Arrivals; 3],
 }
 
 /// What was seen over a stretch of time.
@@ -59,7 +57,7 @@ struct Window {
     /// Deliveries a second.
     rates: [f64; 3],
     /// Over the first two outputs.
-    p99_milliseconds: i64,
+    p99_milliseconds: f64,
     fetched_bytes_per_event: f64,
     peak_memory: u64,
 }
@@ -75,20 +73,13 @@ fn main() {
 
 fn highest_rate() -> u64 {
     let rig = Rig::new();
-    let mut sustained = 0;
-    for rate in std::iter::successors(Some(10_000), |rate| Some(rate * 5 / 4)) {
+    databus_testkit::highest_rate(|rate| {
         let traffic = rig.traffic(rate);
         rig.watch(&traffic, WARM_UP);
-        let delivered: f64 = rig.watch(&traffic, STEP).rates.iter().sum();
+        let delivered = rig.watch(&traffic, STEP).rates.iter().sum();
         traffic.stop();
-        println!("offered {rate} events/s, delivered {delivered:.0}");
-        if delivered < rate as f64 * 0.95 {
-            break;
-        }
-        sustained = rate;
-    }
-    assert!(sustained > 0, "not even the lowest rate is sustained");
-    sustained
+        delivered
+    })
 }
 
 fn endure(fault: Fault, rate: u64, duration: Duration) {
@@ -143,7 +134,7 @@ impl Rig {
             databus: Databus::running([]),
             source: KafkaProxy::new(&input.kafka),
             third: KafkaProxy::new(&Kafka::b()),
-            arrivals: outputs.each_ref().map(time_arrivals),
+            arrivals: outputs.each_ref().map(Arrivals::at),
             input,
             outputs,
         };
@@ -183,10 +174,7 @@ impl Rig {
     }
 
     fn watch_while(&self, traffic: &Traffic, mut going: impl FnMut() -> bool) -> Window {
-        let take = || {
-            let arrivals = self.arrivals.each_ref();
-            arrivals.map(|latencies| std::mem::take(&mut *latencies.lock().unwrap()))
-        };
+        let take = || self.arrivals.each_ref().map(Arrivals::take);
         take();
         let (start, sent) = (Instant::now(), traffic.sent());
         let fetched = self.source.counts().fetched_bytes;
@@ -195,15 +183,10 @@ impl Rig {
         }
 
         let (arrivals, seconds) = (take(), start.elapsed().as_secs_f64());
-        let mut others = arrivals[..2].concat();
-        others.sort_unstable();
         let fetched = self.source.counts().fetched_bytes - fetched;
         Window {
+            p99_milliseconds: p99(arrivals[..2].concat()),
             rates: arrivals.map(|latencies| latencies.len() as f64 / seconds),
-            p99_milliseconds: others
-                .get(others.len() * 99 / 100)
-                .copied()
-                .unwrap_or(i64::MAX),
             fetched_bytes_per_event: fetched as f64 / (traffic.sent() - sent) as f64,
             peak_memory: self.databus.process.peak_memory(),
         }
@@ -233,24 +216,9 @@ impl Window {
             "{} {:>9.0} {} {} {:>12.2}",
             cell(|window| window.rates[0] + window.rates[1]),
             self.rates[2],
-            cell(|window| window.p99_milliseconds as f64),
+            cell(|window| window.p99_milliseconds),
             cell(|window| window.peak_memory as f64),
             self.fetched_bytes_per_event / healthy.fetched_bytes_per_event,
         )
     }
-}
-
-/// Reads a topic for as long as the result is kept. A delivery keeps the time when it was sent.
-fn time_arrivals(topic: &Topic) -> Arc<Mutex<Vec<i64>>> {
-    let latencies = Arc::<Mutex<Vec<_>>>::default();
-    let (shared, mut reader) = (Arc::downgrade(&latencies), Reader::new(topic));
-    thread::spawn(move || {
-        while let Some(latencies) = shared.upgrade() {
-            if let Some(sent) = reader.poll().and_then(|record| record.timestamp) {
-                let now = jiff::Timestamp::now().as_millisecond();
-                latencies.lock().unwrap().push(now - sent);
-            }
-        }
-    });
-    latencies
 }

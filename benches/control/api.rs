@@ -1,9 +1,9 @@
 //! Pages and applies, timed as a client sees them.
 
-use databus_testkit::{Document, Method};
+use databus_testkit::{Document, Method, median};
 use serde_json::{Value, json};
 
-use crate::{Rig, median, millis};
+use crate::{Rig, millis};
 
 const PAGE: usize = 100;
 const PAGE_REQUESTS: usize = 300;

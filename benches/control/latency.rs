@@ -1,8 +1,8 @@
 //! From sending an edit until a consumer of the destination has a record that it produced.
 
-use databus_testkit::{Databus, Document, Kafka, Reader, Traffic};
+use databus_testkit::{Databus, Document, Kafka, Reader, Traffic, median, quantile};
 
-use crate::{Rig, editor::next_edit, median, millis, quantile};
+use crate::{Rig, editor::next_edit, millis};
 
 const EVENTS_PER_SECOND: u64 = 500;
 

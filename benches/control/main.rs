@@ -109,14 +109,3 @@ fn millis(work: impl FnOnce()) -> f64 {
     work();
     start.elapsed().as_secs_f64() * 1000.0
 }
-
-/// The value that this share of them lie below.
-fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    values[((values.len() - 1) as f64 * share).round() as usize]
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    quantile(values, 0.5)
-}

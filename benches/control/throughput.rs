@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use databus_testkit::{Databus, Method, Record, Sender, succeed, workload};
+use databus_testkit::{Databus, Record, Sender, succeed, workload};
 
 use crate::{Options, PARTITIONS, Rig, SEED, editor::next_edit};
 
@@ -71,7 +71,7 @@ pub fn compare(rig: &Rig, router: &mut Databus, options: &Options) {
 fn work_off(rig: &Rig, router: &Databus, events: usize, schedule: Schedule) -> Vec<Turn> {
     let reading = || {
         (
-            events_read(router),
+            router.metric("events_read"),
             Instant::now(),
             router.process.cpu_time(),
         )
@@ -98,13 +98,6 @@ fn work_off(rig: &Rig, router: &Databus, events: usize, schedule: Schedule) -> V
     }
     assert!(turns.len() >= 4, "a run is too short: raise --events");
     turns[1..turns.len() - 1].to_vec()
-}
-
-fn events_read(router: &Databus) -> usize {
-    let metrics = router.http(Method::GET, "/metrics", "");
-    let mut lines = metrics.lines();
-    let line = lines.find(|line| line.starts_with("databus_events_read_total"));
-    line.unwrap().rsplit_once(' ').unwrap().1.parse().unwrap()
 }
 
 fn print(name: &str, turns: &[Turn]) {

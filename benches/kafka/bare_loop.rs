@@ -10,32 +10,18 @@ use rdkafka::{
     message::{Header, OwnedHeaders},
     producer::{BaseProducer, BaseRecord, Producer},
 };
-use serde::{Deserialize, Serialize};
 
-use crate::PARTITIONS;
+use crate::contender::{Job, READY};
 
-pub const READY: &str = "the bare loop is ready";
 const WAIT: Duration = Duration::from_millis(100);
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 /// Delivery reports and the clock are looked at once in this many events.
 const BATCH: usize = 1000;
 
-#[derive(Serialize, Deserialize)]
-pub struct Job {
-    pub source: String,
-    pub destination: String,
-    pub group: String,
-    pub input: String,
-    pub outputs: Vec<String>,
-    pub fan_out: Vec<Vec<usize>>,
-    /// Whether each record gets a header as long as the router's. It is a constant.
-    pub id_header: bool,
-}
-
 pub fn run(job: &Job) -> ! {
     let (consumer, producer) = (consumer(job), producer(job));
     consumer.subscribe(&[&job.input]).unwrap();
-    while consumer.assignment().unwrap().count() < PARTITIONS {
+    while consumer.assignment().unwrap().count() < job.partitions {
         assert!(consumer.poll(WAIT).is_none());
     }
     println!("{READY}");
@@ -45,7 +31,7 @@ pub fn run(job: &Job) -> ! {
         let mut consumed = 0;
         for message in std::iter::from_fn(|| consumer.poll(WAIT)).take(BATCH) {
             let message = message.unwrap();
-            let n = message.offset() as usize * PARTITIONS + message.partition() as usize;
+            let n = message.offset() as usize * job.partitions + message.partition() as usize;
             for &output in &job.fan_out[n % job.fan_out.len()] {
                 let mut record = BaseRecord::to(&job.outputs[output]);
                 (record.key, record.payload) = (message.key(), message.payload());

@@ -2,11 +2,12 @@
 //! `reshape` against native `serde_json`, and every built-in on small and on large events.
 
 mod extism;
-mod rule;
+#[path = "../routes.rs"]
+mod routes;
 
 use std::{fs, hint::black_box, time::Duration};
 
-use databus_model::{Event, Headers, PartitionId};
+use databus_model::{Event, PartitionId};
 use databus_plugin_host::{BUILTINS, Code, Host, Input, Instance, Options, Verdict};
 use databus_rules::{Path, Scanner};
 use databus_testkit::workload;
@@ -14,7 +15,7 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::rule::Routed;
+use crate::routes::{Routed, compile, events};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -60,10 +61,9 @@ fn filter(host: &Host, events: &[Event]) {
 
     // This step keeps every event, so that both rules make the same deliveries.
     let step = json!({"plugin": "builtin/allowlist", "config": allowing(&all)});
-    let (mut bare, mut filtered) = (
-        Routed::with_steps(host, &[]),
-        Routed::with_steps(host, &[step]),
-    );
+    // The condition holds for every event, but makes the pipeline scan each.
+    let [mut bare, mut filtered] =
+        [&[], &[step][..]].map(|steps| Routed::new(compile(host, &["$.ts > 0"], steps)));
     let validate = |event| serde_json::from_slice::<IgnoredAny>(value(event)).is_ok();
     let [validating, without, with, call, peer_call] = race(
         events.len(),
@@ -266,18 +266,6 @@ fn enlarged(event: &str, others: &[String]) -> String {
         }
     }
     text + "]}"
-}
-
-fn events<'a>(partition: &'a PartitionId, values: &'a [String]) -> Vec<Event<'a>> {
-    let event = |(offset, value): (i64, &'a String)| Event {
-        partition,
-        offset,
-        timestamp: 1_800_000_000_000,
-        key: None,
-        value: Some(value.as_bytes()),
-        headers: Headers::default(),
-    };
-    (0..).zip(values).map(event).collect()
 }
 
 fn value<'a>(event: &Event<'a>) -> &'a [u8] {

@@ -13,7 +13,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Document, Process, TEAM, free_address, run, succeed, wait_until};
+use crate::{Document, Process, TEAM, free_address, postgres_url, run, succeed, wait_until};
 
 pub const TOKEN: &str = "the-operator-token-of-the-tests";
 
@@ -56,6 +56,15 @@ impl Databus {
         let mut databus = Self::start("serve", &database);
         databus._sqlite = Some(directory);
         databus
+    }
+
+    /// An API server and a router on a new PostgreSQL database, with the team and these documents.
+    #[track_caller]
+    pub fn apart(documents: impl IntoIterator<Item = Document>) -> [Self; 2] {
+        let database = postgres_url();
+        let [api, router] = ["api", "router"].map(|role| Self::start(role, &database));
+        api.apply([Document::team()].into_iter().chain(documents));
+        [api, router]
     }
 
     /// `role` is `serve`, `router` or `api`.
@@ -228,6 +237,17 @@ impl Client {
             url: self.url.clone(),
             token: token.trim().to_owned(),
         }
+    }
+
+    /// The counter `databus_NAME_total`, over all its series.
+    pub fn metric(&self, name: &str) -> usize {
+        let (text, name) = (
+            self.http(Method::GET, "/metrics", ""),
+            format!("databus_{name}_total"),
+        );
+        let series = text.lines().filter(|line| line.starts_with(&name));
+        let count = |line: &str| line.rsplit_once(' ').unwrap().1.parse::<usize>().unwrap();
+        series.map(count).sum()
     }
 
     pub fn is_ready(&self) -> bool {

@@ -62,6 +62,21 @@ impl Kafka {
         self.topic(&unique(prefix))
     }
 
+    /// Creates many topics at once, each with one partition.
+    pub fn create(&self, topics: &[Topic]) {
+        let single = |topic| NewTopic::new(topic, 1, TopicReplication::Fixed(1));
+        let new = Vec::from_iter(topics.iter().map(|topic| single(topic.name.as_str())));
+        let results = block_on(self.admin().create_topics(&new, &patient()));
+        assert!(results.unwrap().iter().all(Result::is_ok));
+        topics[topics.len() - 1].await_partitions(1);
+    }
+
+    pub fn delete<'a>(&self, topics: impl IntoIterator<Item = &'a Topic>) {
+        let names = Vec::from_iter(topics.into_iter().map(|topic| topic.name.as_str()));
+        let results = block_on(self.admin().delete_topics(&names, &patient()));
+        assert!(results.unwrap().iter().all(Result::is_ok));
+    }
+
     /// Waits until a consumer group has settled with this many members.
     #[track_caller]
     pub fn await_members(&self, group: &str, count: usize) {
@@ -140,9 +155,7 @@ impl Topic {
     }
 
     pub fn delete(&self) {
-        let admin = self.kafka.admin();
-        let results = block_on(admin.delete_topics(&[&self.name], &patient()));
-        results.unwrap().remove(0).unwrap();
+        self.kafka.delete([self]);
         self.await_partitions(0);
     }
 

@@ -74,10 +74,16 @@ impl Process {
 
     /// The most memory that it has had resident, in MiB.
     pub fn peak_memory(&self) -> u64 {
+        self.peak_memory_while_running().expect("it has ended")
+    }
+
+    pub fn peak_memory_while_running(&self) -> Option<u64> {
         let status = self.proc_file("status");
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-        let kibibytes = line.unwrap().trim_end_matches("kB").trim();
-        kibibytes.parse::<u64>().unwrap() / 1024
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))?;
+        let kibibytes = line.trim_end_matches("kB").trim();
+        Some(kibibytes.parse::<u64>().unwrap() / 1024)
     }
 
     /// The processes that it has started, and that have not ended.

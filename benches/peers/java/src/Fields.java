@@ -1,0 +1,71 @@
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Reads the fields that rules name with Jackson's streaming parser, and skips the others. */
+final class Fields {
+  private static final JsonFactory JSON = new JsonFactory();
+
+  final Field root = new Field(0);
+  private int count = 1;
+
+  /** A place in the event, and its index among the values that {@link #read} returns. */
+  record Field(int slot, Map<String, Field> members) {
+    Field(int slot) {
+      this(slot, new HashMap<>());
+    }
+  }
+
+  Field member(Field parent, String name) {
+    // Jackson interns the names that it reads, so a look-up then compares no characters.
+    return parent.members.computeIfAbsent(name.intern(), unused -> new Field(count++));
+  }
+
+  Object[] read(byte[] event) {
+    Object[] values = new Object[count];
+    try (JsonParser parser = JSON.createParser(event)) {
+      read(parser, parser.nextToken(), root, values);
+    } catch (IOException error) {
+      throw new UncheckedIOException(error);
+    }
+    return values;
+  }
+
+  private static void read(JsonParser parser, JsonToken token, Field field, Object[] values)
+      throws IOException {
+    if (field == null) {
+      parser.skipChildren();
+    } else if (token == JsonToken.START_OBJECT) {
+      for (String name; (name = parser.nextFieldName()) != null; ) {
+        read(parser, parser.nextToken(), field.members.get(name), values);
+      }
+    } else {
+      values[field.slot] = value(parser, token);
+    }
+  }
+
+  private static Object value(JsonParser parser, JsonToken token) throws IOException {
+    return switch (token) {
+      case VALUE_STRING -> parser.getText();
+      case VALUE_NUMBER_INT, VALUE_NUMBER_FLOAT -> parser.getDoubleValue();
+      case VALUE_TRUE, VALUE_FALSE -> parser.getBooleanValue();
+      case START_ARRAY -> {
+        List<Object> elements = new ArrayList<>();
+        while (parser.nextToken() != JsonToken.END_ARRAY) {
+          elements.add(value(parser, parser.currentToken()));
+        }
+        yield elements;
+      }
+      default -> {
+        parser.skipChildren();
+        yield null;
+      }
+    };
+  }
+}
