@@ -28,6 +28,9 @@ struct Options {
     /// In each timed run, after half as many to warm up
     #[arg(long, default_value_t = 1_500_000)]
     events: usize,
+    /// The numbers of rules for which Kafka Streams is compared
+    #[arg(long, value_delimiter = ',', default_value = "10,1000,100000")]
+    rules: Vec<usize>,
     /// How many times each side runs
     #[arg(long, default_value_t = 3)]
     runs: usize,
@@ -74,7 +77,7 @@ fn main() {
 }
 
 fn streams(options: &Options) {
-    for rules in [10, 1000, 100_000] {
+    for &rules in &options.rules {
         let workload = Workload::new(rules);
         let both = [Contender::Databus, Contender::Streams];
         let costs = options.alternate(both, |it| backlog::cost(&workload, it, options.events));

@@ -76,12 +76,15 @@ impl<'a> Shipping<'a> {
 
         let (mut deliveries, mut tally) = (Vec::new(), Tally::default());
         let mut shipped = Vec::with_capacity(output.parcels().len());
-        for parcel in output.parcels() {
+        // Among many rules each look-up waits for memory. In a loop of their own, they wait together.
+        let outlet = |parcel: &Parcel| self.source.outlet(self.plan, parcel.lane);
+        let outlets = Vec::from_iter(output.parcels().iter().map(outlet));
+        for (parcel, outlet) in output.parcels().iter().zip(outlets) {
             deliveries.clear();
             deliveries.extend(output.deliveries(parcel, self.events));
             self.source.meters.dropped.add(parcel.dropped as usize);
             let before = (tally.sent, tally.letters.len());
-            self.ship_parcel(parcel, &deliveries, &mut tally);
+            self.ship_parcel(parcel, outlet, &deliveries, &mut tally);
             let (sent, buried) = (tally.sent - before.0, tally.letters.len() - before.1);
             shipped.push((
                 parcel.lane,
@@ -96,7 +99,13 @@ impl<'a> Shipping<'a> {
         self.source.meters.dead_letters.add(tally.letters.len());
     }
 
-    fn ship_parcel(&self, parcel: &Parcel, deliveries: &[Delivery], tally: &mut Tally<'a>) {
+    fn ship_parcel(
+        &self,
+        parcel: &Parcel,
+        outlet: Option<&Outlet>,
+        deliveries: &[Delivery],
+        tally: &mut Tally<'a>,
+    ) {
         let firsts = [
             deliveries.first().map(|delivery| delivery.event),
             parcel.dead.first().map(|letter| letter.event),
@@ -109,7 +118,7 @@ impl<'a> Shipping<'a> {
         ) else {
             return;
         };
-        let Some(outlet) = self.source.outlet(self.plan, parcel.lane) else {
+        let Some(outlet) = outlet else {
             return self.stop(id, (first, unready("its destination does not exist")));
         };
         let ack = self.partition.progress.lock().ledger.admit(

@@ -20,11 +20,16 @@ pub(crate) struct Receipt {
     open_acks: AtomicUsize,
     failed_at: AtomicI64,
     kept: AtomicBool,
-    /// Shared by all of the lane's parcels in flight: a failure in one voids those after it.
-    void: Arc<AtomicBool>,
-    /// Shared in the same way.
-    pub unwritten: Arc<Unwritten>,
+    pub run: Arc<Run>,
     pub followers: Followers,
+}
+
+/// What all of a lane's parcels in flight share.
+#[derive(Default)]
+pub(crate) struct Run {
+    /// A failure in one voids those after it.
+    void: AtomicBool,
+    pub unwritten: Unwritten,
 }
 
 impl Ack {
@@ -72,12 +77,7 @@ impl Receipt {
             open_acks: AtomicUsize::new(0),
             failed_at: AtomicI64::new(NOT_FAILED),
             kept: AtomicBool::new(false),
-            void: previous
-                .map(|receipt| receipt.void.clone())
-                .unwrap_or_default(),
-            unwritten: previous
-                .map(|receipt| receipt.unwritten.clone())
-                .unwrap_or_default(),
+            run: previous.map_or_else(Arc::default, |receipt| receipt.run.clone()),
             followers: Followers::default(),
         })
     }
@@ -104,10 +104,10 @@ impl Receipt {
     }
 
     pub fn is_void(&self) -> bool {
-        self.void.load(SeqCst)
+        self.run.void.load(SeqCst)
     }
 
     pub fn make_void(&self) {
-        self.void.store(true, SeqCst);
+        self.run.void.store(true, SeqCst);
     }
 }

@@ -6,9 +6,10 @@
 //! The contract with readers: live passes may be computed in any order, but are admitted and
 //! finished in the order in which they began, one at a time. A turn has one pass at a time.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::{Ack, Checkpoint, LaneId, Pass, ack::Receipt, pass::Audience};
 
@@ -21,7 +22,7 @@ pub struct Ledger {
     /// Live passes have finished up to here.
     live: i64,
     cursors: HashMap<LaneId, Cursor>,
-    in_flight: HashMap<LaneId, VecDeque<Parcel>>,
+    in_flight: HashMap<LaneId, Parcels>,
     /// What `cursors` means to a live pass. Built when first needed after a change.
     live_audience: Option<Arc<HashMap<LaneId, i64>>>,
     last_checkpoint: Checkpoint,
@@ -51,6 +52,9 @@ enum State {
     /// At or past the live reader, which takes over from `next`.
     Joining,
 }
+
+/// Oldest first. Among many rules, most lanes have one.
+type Parcels = SmallVec<[Parcel; 1]>;
 
 struct Parcel {
     first: i64,
@@ -149,7 +153,7 @@ impl Ledger {
     /// The lanes that a turn could take, each with its next offset.
     pub fn behind(&self) -> impl Iterator<Item = (LaneId, i64)> {
         let waiting = self.cursors.iter().filter(|&(lane, cursor)| {
-            let last_parcel = self.in_flight.get(lane).and_then(VecDeque::back);
+            let last_parcel = self.in_flight.get(lane).and_then(|parcels| parcels.last());
             let about_to_rewind = last_parcel.is_some_and(|parcel| parcel.receipt.is_void());
             cursor.state == State::Behind && !cursor.is_over() && !about_to_rewind
         });
@@ -203,14 +207,14 @@ impl Ledger {
         }
         let parcels = self.in_flight.entry(lane).or_default();
         drop_delivered(parcels);
-        let last = parcels.back();
+        let last = parcels.last();
         if last.is_some_and(|parcel| parcel.receipt.is_void() || parcel.route != route) {
             self.stop(pass, lane, first);
             return None;
         }
         let receipt = Receipt::after(last.map(|parcel| &*parcel.receipt));
         let ack = receipt.ack(first);
-        parcels.push_back(Parcel {
+        parcels.push(Parcel {
             first,
             route,
             receipt,
@@ -268,7 +272,7 @@ impl Ledger {
         let mut rewinds = Vec::new();
         self.in_flight.retain(|&lane, parcels| {
             drop_delivered(parcels);
-            let Some(oldest) = parcels.front() else {
+            let Some(oldest) = parcels.first() else {
                 return false;
             };
             let answered = || !parcels.iter().any(|parcel| parcel.receipt.is_open());
@@ -378,11 +382,11 @@ impl Parcel {
     }
 }
 
-fn drop_delivered(parcels: &mut VecDeque<Parcel>) {
+fn drop_delivered(parcels: &mut Parcels) {
     parcels.retain(|parcel| parcel.first_undelivered().is_some());
 }
 
-fn first_undelivered(parcels: &VecDeque<Parcel>) -> Option<i64> {
+fn first_undelivered(parcels: &Parcels) -> Option<i64> {
     parcels.iter().find_map(Parcel::first_undelivered)
 }
 

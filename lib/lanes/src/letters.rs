@@ -3,15 +3,20 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::{Ack, ack::Receipt};
+use smallvec::SmallVec;
+
+use crate::{
+    Ack,
+    ack::{Receipt, Run},
+};
 
 /// The offsets of one lane's letters that are not written yet.
 #[derive(Default)]
-pub(crate) struct Unwritten(Mutex<Vec<i64>>);
+pub(crate) struct Unwritten(Mutex<SmallVec<[i64; 2]>>);
 
 /// While it lives, the event at an offset counts as a letter that is not written yet.
 pub struct Doubt {
-    unwritten: Arc<Unwritten>,
+    run: Arc<Run>,
     offset: i64,
 }
 
@@ -28,15 +33,15 @@ pub(crate) struct Followers(Mutex<Vec<(Ack, Doubt)>>);
 impl Ack {
     /// Hold this while the event at `offset`, or a later one, may yet become a dead letter.
     pub fn doubt(&self, offset: i64) -> Doubt {
-        let unwritten = self.receipt.unwritten.clone();
-        lock(&unwritten.0).push(offset);
-        Doubt { unwritten, offset }
+        let run = self.receipt.run.clone();
+        lock(&run.unwritten.0).push(offset);
+        Doubt { run, offset }
     }
 
     /// Whether a dead letter of the lane, at or before `offset`, is not written yet. A sink that
     /// stores its own progress must not move that past one. Ask this before [`Ack::is_void`].
     pub fn awaits_letter(&self, offset: i64) -> bool {
-        let unwritten = lock(&self.receipt.unwritten.0);
+        let unwritten = lock(&self.receipt.run.unwritten.0);
         unwritten.iter().any(|&letter| letter <= offset)
     }
 }
@@ -68,7 +73,7 @@ impl Drop for Receipt {
 
 impl Drop for Doubt {
     fn drop(&mut self) {
-        let mut unwritten = lock(&self.unwritten.0);
+        let mut unwritten = lock(&self.run.unwritten.0);
         if let Some(place) = unwritten.iter().position(|&offset| offset == self.offset) {
             unwritten.swap_remove(place);
         }

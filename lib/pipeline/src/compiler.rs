@@ -209,7 +209,12 @@ impl Compiler {
         Some((entry.rule, entry.bindings, entry.loads))
     }
 
-    fn add(&mut self, rule: Rule, bindings: Bindings) {
+    fn add(&mut self, mut rule: Rule, mut bindings: Bindings) {
+        // One copy of each name stays in the processor's cache, where one for each rule would not.
+        rule.team = shared(&self.rules, rule.team);
+        let share = |(name, lane)| (shared(&self.destinations, name), lane);
+        bindings.lanes = bindings.lanes.into_iter().map(share).collect();
+
         self.last_version += 1;
         let version = self.last_version;
         let narrowing = self.narrowing(&rule);
@@ -284,6 +289,10 @@ impl Compiler {
     }
 }
 
+fn shared<V>(known: &HashMap<Name, V>, name: Name) -> Name {
+    (known.get_key_value(&name)).map_or(name, |(same, _)| same.clone())
+}
+
 fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checked>) -> Vec<Lane> {
     let targets = checked.map_or(&[][..], |checked| &checked.targets);
     let lanes = bindings.lanes.iter().map(|(destination, &id)| {
@@ -294,7 +303,7 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
             .filter(|(to, _)| to.destination == *destination);
         let copies = own.clone().filter(|_| rule.steps.is_empty()).count();
         let topics = own.clone().filter_map(|(_, target)| target.fixed_topic());
-        let files = own.filter_map(|(_, target)| target.files());
+        let files = own.clone().filter_map(|(_, target)| target.files());
         Lane {
             id,
             team: rule.team.clone(),
@@ -303,6 +312,9 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
             version,
             copies: copies.max(1),
             fixed_topics: topics.map(str::to_owned).collect(),
+            has_templates: own
+                .clone()
+                .any(|(_, target)| target.fixed_topic().is_none()),
             files: files.cloned().collect(),
         }
     });

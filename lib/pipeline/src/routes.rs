@@ -37,6 +37,8 @@ pub struct Lane {
     pub version: u64,
     /// The topics of its targets without placeholders.
     pub fixed_topics: Vec<String>,
+    /// Whether it has other targets than those.
+    pub has_templates: bool,
     /// Its targets, if its destination takes files.
     pub files: Box<[Arc<FileTarget>]>,
     /// The deliveries that it gets for each matched event, or 1 if steps decide that.
