@@ -8,7 +8,7 @@ mod routes;
 use std::{fs, hint::black_box, time::Duration};
 
 use databus_model::{Event, PartitionId};
-use databus_plugin_host::{BUILTINS, Code, Host, Input, Instance, Options, Verdict};
+use databus_plugin_host::{BUILTINS, Code, Host, Input, Instance, Options, Verdict, join_fields};
 use databus_rules::{Path, Scanner};
 use databus_testkit::workload;
 use rustix::time::{ClockId, clock_gettime};
@@ -55,7 +55,11 @@ fn filter(host: &Host, events: &[Event]) {
     let (some, all) = (["ios", "android"], ["ios", "android", "windows"]);
     let mut ours = Calls::new(&builtin(host, "allowlist"), &allowing(&some), events);
     let mut peer = extism::Filter::allowing(&some);
-    let fields: Vec<_> = ours.fields.iter().map(|found| found[0].unwrap()).collect();
+    let fields: Vec<_> = ours
+        .fields
+        .iter()
+        .map(|it| it.as_bytes().to_vec())
+        .collect();
     let kept = ours.verdicts().map(|verdict| verdict == Verdict::Keep);
     assert!(kept.eq(fields.iter().map(|field| peer.keeps(field))));
 
@@ -216,7 +220,7 @@ fn footprint(code: &Code, config: &Value, events: &[Event]) -> (Duration, usize)
 struct Calls<'a> {
     instance: Instance,
     events: &'a [Event<'a>],
-    fields: Vec<Vec<Option<&'a [u8]>>>,
+    fields: Vec<String>,
 }
 
 impl<'a> Calls<'a> {
@@ -226,15 +230,8 @@ impl<'a> Calls<'a> {
         let paths: Vec<Path> = paths.map(|path| path.parse().unwrap()).collect();
         let mut scanner = Scanner::default();
         let fields = events.iter().map(|event| {
-            let (text, root) = (value(event), scanner.scan(value(event)).unwrap());
-            let within_event = |field: &str| {
-                let start = field.as_ptr().addr() - text.as_ptr().addr();
-                &text[start..][..field.len()]
-            };
-            let found = paths
-                .iter()
-                .map(|path| Some(within_event(path.find(root)?.raw())));
-            found.collect()
+            let root = scanner.scan(value(event)).unwrap();
+            join_fields(paths.iter().map(|path| Some(path.find(root)?.raw()))).into_owned()
         });
         Self {
             instance: configured.instantiate().unwrap(),

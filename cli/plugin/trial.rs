@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use databus_model::{Event, Name, Step};
-use databus_plugin_host::{Code, Configured, Input, Instance};
+use databus_plugin_host::{Code, Configured, Input, Instance, join_fields};
 use databus_rules::{Json, Scanner};
 use serde_json::Value;
 
@@ -152,7 +152,7 @@ impl Trial {
                     .fields
                     .iter()
                     .map(|path| path.find(root).map(Json::raw));
-                let fields: &Vec<_> = &found.map(|text| text.map(str::as_bytes)).collect();
+                let fields = &join_fields(found);
                 let start = Instant::now();
                 let verdict = self.instance.process(&Input { event, fields });
                 let time = start.elapsed();

@@ -195,7 +195,7 @@ fn lane_reports(
 
 /// The lanes whose files or topics take nothing now, with the reason.
 fn failing_lanes(source: &Source, plan: &Plan) -> HashMap<LaneId, String> {
-    let of_files = plan.routes.lanes().filter(|lane| !lane.files.is_empty());
+    let of_files = plan.routes.file_lanes();
     let of_replays = plan.replays.iter().flat_map(|replay| replay.lanes.values());
     let lanes = of_files.map(|lane| lane.id).chain(of_replays.copied());
     let troubled = lanes.filter_map(|id| Some((id, source.outlet(plan, id)?.sink.trouble(id)?)));

@@ -1,7 +1,7 @@
 //! What goes into a call, and what comes out.
 
 use databus_model::{Event, Headers};
-use databus_plugin_host::{Emitted, Input, Level, LogLine, Needs, Refusal, Verdict};
+use databus_plugin_host::{Emitted, Input, Level, LogLine, Needs, Refusal, Verdict, join_fields};
 use serde_json::{Value, json};
 
 use crate::{HOST, PROBE_CODE, call, event, probe, values};
@@ -29,15 +29,11 @@ fn a_filter_decides_on_its_declared_field() {
     let mut filter = probe(json!({"do": "filter", "field": "$.a", "equals": "é"}));
     let event = &event("not looked at");
     for (field, expected) in [
-        (Some(r#""\u00e9""#.as_bytes()), Verdict::Keep),
-        (Some(b"1"), Verdict::Drop),
+        (Some(r#""\u00e9""#), Verdict::Keep),
+        (Some("1"), Verdict::Drop),
         (None, Verdict::Drop),
-        (
-            Some(b"\"\xff\""),
-            Verdict::Reject("a field is not valid UTF-8".into()),
-        ),
     ] {
-        let fields = &[field];
+        let fields = &join_fields([field]);
         assert_eq!(filter.process(&Input { event, fields }), Ok(expected));
     }
 }
@@ -46,12 +42,13 @@ fn a_filter_decides_on_its_declared_field() {
 fn several_fields_arrive_in_their_order_with_the_missing_ones() {
     let when = json!({"field": "$.b", "equals": {"c": "\0"}});
     let mut filter = probe(json!({"do": "filter", "field": "$.a", "equals": 1, "when": when}));
-    let (event, b) = (&event(""), Some(&b"{\n\"c\": \"\\u0000\"}"[..]));
+    let (event, b) = (&event(""), Some("{\n\"c\": \"\\u0000\"}"));
     for (fields, expected) in [
-        (&[Some(&b"1"[..]), b], Verdict::Keep),
-        (&[None, b], Verdict::Drop),
-        (&[Some(b"2"), None], Verdict::Keep),
+        ([Some("1"), b], Verdict::Keep),
+        ([None, b], Verdict::Drop),
+        ([Some("2"), None], Verdict::Keep),
     ] {
+        let fields = &join_fields(fields);
         assert_eq!(filter.process(&Input { event, fields }), Ok(expected));
     }
 }

@@ -12,7 +12,7 @@ mod values;
 use std::{path::Path, process::Command, sync::LazyLock};
 
 use databus_model::{Event, Headers, PartitionId};
-use databus_plugin_host::{Code, Fault, Host, Input, Instance, Options, Verdict};
+use databus_plugin_host::{Code, Fault, Host, Input, Instance, Options, Verdict, join_fields};
 use serde_json::Value;
 
 const DATABUS: &str = env!("CARGO_BIN_EXE_databus");
@@ -62,8 +62,7 @@ fn event(value: &str) -> Event<'_> {
 }
 
 fn call(instance: &mut Instance, event: &Event, fields: &[&str]) -> Result<Verdict, Fault> {
-    let fields: Vec<_> = fields.iter().map(|text| Some(text.as_bytes())).collect();
-    let fields = &fields;
+    let fields = &join_fields(fields.iter().copied().map(Some));
     instance.process(&Input { event, fields })
 }
 

@@ -23,6 +23,7 @@ pub struct Routes {
     /// Finds the views that an event lies in, if there are any.
     pub(crate) gates: Option<Index<u64>>,
     lanes: Shards<Arc<Lane>>,
+    file_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
 }
 
@@ -58,6 +59,7 @@ pub enum Stopped {
 pub(crate) struct Editor {
     rules: RuleSet<Arc<Route>>,
     lanes: Shards<Arc<Lane>>,
+    file_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
     views: HashMap<u64, (Arc<View>, Editor)>,
     gates: RuleSet<u64>,
@@ -91,6 +93,11 @@ impl Routes {
     /// Those of stopped rules too, in no fixed order.
     pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
         self.lanes.values().map(Arc::as_ref)
+    }
+
+    /// Those that write files, at a cost that follows their number.
+    pub fn file_lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.file_lanes.values().map(Arc::as_ref)
     }
 
     /// Those that are new or compiled again since `older`, at a cost that follows their number.
@@ -130,8 +137,11 @@ impl Editor {
                 Arc::make_mut(&mut self.stopped).extend(ids.iter().map(|&id| (id, why.clone())))
             }
         }
-        for lane in lanes {
-            self.lanes.insert(lane.id, Arc::new(lane));
+        for lane in lanes.into_iter().map(Arc::new) {
+            if !lane.files.is_empty() {
+                self.file_lanes.insert(lane.id, lane.clone());
+            }
+            self.lanes.insert(lane.id, lane);
         }
         self.value_readers += usize::from(reads.value);
         self.meta_readers += usize::from(reads.meta);
@@ -166,6 +176,7 @@ impl Editor {
         }
         for lane in receipt.lanes {
             self.lanes.remove(lane);
+            self.file_lanes.remove(lane);
             if self.stopped.contains_key(&lane) {
                 Arc::make_mut(&mut self.stopped).remove(&lane);
             }
@@ -191,6 +202,7 @@ impl Editor {
                     meta: self.meta_readers > 0,
                 },
                 lanes: self.lanes.clone(),
+                file_lanes: self.file_lanes.clone(),
                 stopped: self.stopped.clone(),
             })
         });

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use databus_model::{Destination, LaneId, Name, OnReject, Rule, Source};
+use databus_plugin_host::join_fields;
 use databus_rules::{Condition, Json};
 use smallvec::SmallVec;
 
@@ -122,11 +123,9 @@ impl Checked {
 impl Step {
     /// The fields that its plugin declared.
     #[inline]
-    pub fn fields<'a>(&self, value: Option<Json<'a>>) -> SmallVec<[Option<&'a [u8]>; 8]> {
+    pub fn fields<'a>(&self, value: Option<Json<'a>>) -> Cow<'a, str> {
         let paths = self.plugin.fields.iter();
-        paths
-            .map(|path| Some(path.find(value?)?.raw().as_bytes()))
-            .collect()
+        join_fields(paths.map(|path| Some(path.find(value?)?.raw())))
     }
 }
 

@@ -1,6 +1,6 @@
 //! One running plugin, and the call that it gets for each event.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use databus_model::Event;
 use wasmtime::{
@@ -18,8 +18,8 @@ const MAX_IMAGE_BYTES: usize = 32 * MIB;
 
 pub struct Input<'a> {
     pub event: &'a Event<'a>,
-    /// The JSON text of each of [`Needs::fields`].
-    pub fields: &'a [Option<&'a [u8]>],
+    /// From [`join_fields`].
+    pub fields: &'a str,
 }
 
 pub struct Instance {
@@ -59,18 +59,6 @@ impl Instance {
     /// After a fault the instance is good only for taking its logs and counts.
     pub fn process(&mut self, input: &Input) -> Result<Verdict, Fault> {
         let Input { event, fields } = *input;
-        let joined;
-        let fields = match fields {
-            [] => &[],
-            [only] => only.unwrap_or_default(),
-            _ => {
-                joined = join(fields);
-                &joined
-            }
-        };
-        let Ok(fields) = str::from_utf8(fields) else {
-            return Ok(Verdict::Reject("a field is not valid UTF-8".to_owned()));
-        };
         let needs = &*self.needs;
         let argument = abi::Event {
             fields,
@@ -82,8 +70,10 @@ impl Instance {
             timestamp: event.timestamp,
         };
 
-        let whole_mibs = event.value.map_or(0, <[u8]>::len) / MIB;
-        let time = self.store.data().limits().event_time * (1 + whole_mibs as u32);
+        let mut time = self.store.data().limits().event_time;
+        if let whole_mibs @ 1.. = event.value.map_or(0, <[u8]>::len) / MIB {
+            time *= 1 + whole_mibs as u32;
+        }
         Sandbox::allow(&mut self.store, time);
         // SAFETY: `start` checked the function against these very types. It cannot keep the
         // `TypedFunc`, whose type names the lifetime of one event.
@@ -113,15 +103,14 @@ impl Instance {
     }
 }
 
-/// JSON text cannot hold a NUL, so one separates the fields.
-fn join(fields: &[Option<&[u8]>]) -> Vec<u8> {
-    let texts = fields.iter().map(|field| field.unwrap_or_default());
-    let mut joined = Vec::with_capacity(texts.clone().map(|text| text.len() + 1).sum());
+/// Takes the JSON text of each of [`Needs::fields`]. JSON cannot hold a NUL, so one separates them.
+#[inline]
+pub fn join_fields<'a>(fields: impl IntoIterator<Item = Option<&'a str>>) -> Cow<'a, str> {
+    let mut texts = fields.into_iter().map(Option::unwrap_or_default);
+    let mut joined = Cow::Borrowed(texts.next().unwrap_or_default());
     for text in texts {
-        joined.extend_from_slice(text);
-        joined.push(0);
+        joined.to_mut().extend(["\0", text]);
     }
-    joined.pop();
     joined
 }
 

@@ -25,7 +25,7 @@ pub use code::{Code, Configured};
 pub use compiler::run_compiler;
 pub use error::{Fault, Refusal};
 pub use host::{Host, Options};
-pub use instance::{Input, Instance};
+pub use instance::{Input, Instance, join_fields};
 pub use journal::LogLine;
 pub use limits::{Limits, THREAD_STACK};
 pub use verdict::{Emitted, Verdict};
