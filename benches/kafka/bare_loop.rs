@@ -1,9 +1,9 @@
-//! The least that a router could do: consume, produce, and commit what has been acknowledged.
+//! A loop on rdkafka's safe API: it consumes, produces, and commits what has been acknowledged.
 //! Its clients have the settings of `lib/kafka`. It parses nothing.
 
 use std::time::{Duration, Instant};
 
-use databus_testkit::{Kafka, PATIENCE};
+use databus_testkit::Kafka;
 use rdkafka::{
     Message,
     consumer::{BaseConsumer, CommitMode, Consumer},
@@ -48,7 +48,10 @@ pub fn run(job: &Job) -> ! {
         }
         producer.poll(Duration::ZERO);
         if consumed > 0 && committed.elapsed() > COMMIT_INTERVAL {
-            producer.flush(PATIENCE).unwrap();
+            // The client's own `flush` would stand still for a tenth of a second.
+            while producer.in_flight_count() > 0 {
+                producer.poll(Duration::from_millis(1));
+            }
             consumer.commit_consumer_state(CommitMode::Async).unwrap();
             committed = Instant::now();
         }

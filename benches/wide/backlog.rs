@@ -73,10 +73,12 @@ impl Backlog {
         await_deliveries(warm_up);
 
         let waiting = self.hold_back(&input, warm_up..total);
+        let written = Kafka::b().counter(&outputs);
         let timed = |start: &dyn Fn(), events| {
             Cost::of(&router.process, self.events * self.rules, || {
                 start();
                 await_deliveries(events);
+                wait_until(|| written() >= events * self.rules);
             })
         };
         let mut delivered = total;
@@ -98,7 +100,7 @@ impl Backlog {
         };
 
         self.check(&outputs, delivered * self.rules);
-        drop(router);
+        drop((router, written));
         Kafka::a().delete([&input]);
         Kafka::b().delete(&outputs);
         cost

@@ -58,7 +58,7 @@ pub fn run(shared: &Arc<Shared>, duty: Duty) {
         Duty::Others => Pace::Roaming,
     };
     let (mut crew, mut fetchers) = (
-        Crew::new(shared, duty),
+        Crew::new(shared),
         Fetchers {
             open: Vec::new(),
             pace,

@@ -80,6 +80,10 @@ impl<'a> Shipping<'a> {
         let outlet = |parcel: &Parcel| self.source.outlet(self.plan, parcel.lane);
         let outlets = Vec::from_iter(output.parcels().iter().map(outlet));
         for (parcel, outlet) in output.parcels().iter().zip(outlets) {
+            // An earlier part of the batch may have stopped the lane.
+            if stand_in(self.replay, parcel.lane).is_none_or(|id| !self.pass.meets(id)) {
+                continue;
+            }
             deliveries.clear();
             deliveries.extend(output.deliveries(parcel, self.events));
             self.source.meters.dropped.add(parcel.dropped as usize);
@@ -113,8 +117,7 @@ impl<'a> Shipping<'a> {
         ];
         let (Some(first), Some(id)) = (
             firsts.into_iter().flatten().min(),
-            // An earlier part of the batch may have stopped the lane.
-            stand_in(self.replay, parcel.lane).filter(|&id| self.pass.meets(id)),
+            stand_in(self.replay, parcel.lane),
         ) else {
             return;
         };

@@ -171,17 +171,6 @@ impl Producer {
         }
     }
 
-    /// Every report must have been taken first.
-    pub fn abort_transaction(&self) -> Result<()> {
-        // SAFETY: the client is alive, and the error is ours.
-        unsafe {
-            self.finish(sys::rd_kafka_abort_transaction(
-                self.0.as_ptr(),
-                millis(CALL_TIMEOUT),
-            ))
-        }
-    }
-
     /// # Safety
     /// `error` is null, or ours to free.
     unsafe fn finish(&self, error: *mut sys::rd_kafka_error_t) -> Result<()> {

@@ -9,23 +9,27 @@ use std::{
 
 use databus_pipeline::{Output, Worker};
 
-use super::Duty;
 use crate::{Shared, threads};
 
 /// A part is made about this long: little is wasted after a stop, and its own costs vanish.
-const PART_TIME: Duration = Duration::from_millis(5);
+const PART_TIME: Duration = Duration::from_millis(20);
+const WORTH_A_THREAD: Duration = Duration::from_millis(5);
 /// Outputs wait for those before them, so no part is begun once they hold this much.
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
 /// A catch-up reader's worker, and the threads that it may add for a batch.
 pub struct Crew<'a> {
     shared: &'a Shared,
-    duty: Duty,
     worker: Worker,
 }
 
 /// Consecutive events of a batch, by index, and what came of them.
 pub type Part = (Range<usize>, Output);
+
+/// Runs the pipeline on the events with these indexes.
+pub trait Route: Fn(&mut Worker, Range<usize>) -> Output + Sync {}
+
+impl<R: Fn(&mut Worker, Range<usize>) -> Output + Sync> Route for R {}
 
 /// Hands out the parts of a batch in order.
 struct Parts<R> {
@@ -38,24 +42,19 @@ struct Parts<R> {
 }
 
 impl<'a> Crew<'a> {
-    pub fn new(shared: &'a Shared, duty: Duty) -> Self {
+    pub fn new(shared: &'a Shared) -> Self {
         let worker = Worker::new();
-        Self {
-            shared,
-            duty,
-            worker,
-        }
+        Self { shared, worker }
+    }
+
+    /// Routes the whole batch on the reader's own thread.
+    pub fn alone(&mut self, events: usize, route: impl Route) -> Vec<Part> {
+        vec![(0..events, route(&mut self.worker, 0..events))]
     }
 
     /// Returns parts that follow each other from the first event on. They end early if a lane
     /// stops or the deadline passes.
-    pub fn run<R>(&mut self, events: usize, deadline: Instant, route: R) -> Vec<Part>
-    where
-        R: Fn(&mut Worker, Range<usize>) -> Output + Sync,
-    {
-        if self.duty == Duty::Others || events == 0 {
-            return vec![(0..events, route(&mut self.worker, 0..events))];
-        }
+    pub fn together(&mut self, events: usize, deadline: Instant, route: impl Route) -> Vec<Part> {
         let parts = Parts {
             route,
             events,
@@ -83,7 +82,7 @@ impl<'a> Crew<'a> {
             let (mut done, mut assistants) = (Vec::new(), Vec::new());
             for part in parts.take(&mut self.worker) {
                 done.push(part);
-                while began.elapsed() > PART_TIME && parts.remain() && take_a_core() {
+                while began.elapsed() > WORTH_A_THREAD && parts.remain() && take_a_core() {
                     let started = threads::builder("slow-catch-up").spawn_scoped(scope, assist);
                     assistants.push(started.expect("the system can start a thread"));
                 }
@@ -104,7 +103,7 @@ impl<'a> Crew<'a> {
     }
 }
 
-impl<R: Fn(&mut Worker, Range<usize>) -> Output> Parts<R> {
+impl<R: Route> Parts<R> {
     /// Routes parts for as long as any remain.
     fn take(&self, worker: &mut Worker) -> impl Iterator<Item = Part> {
         let mut length = 1;

@@ -10,7 +10,7 @@ use std::{
 
 use databus_kafka::{Batch, Error};
 use databus_model::{Event, LaneId, Reads, Replay};
-use databus_pipeline::Cause::OverBudget;
+use databus_pipeline::{Cause::OverBudget, Worker};
 
 use super::{
     crew::Crew,
@@ -28,6 +28,8 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_secs(1);
+/// A slow rule gets this long for a batch, even if reading it used up the round.
+const LEAST_TIME: Duration = Duration::from_millis(500);
 const STILL_SLOW: Duration = Duration::from_millis(200);
 
 pub struct Turn<'a> {
@@ -170,10 +172,15 @@ impl<'a> Turn<'a> {
         };
         let among = |lane| stand_in(*replay, lane).is_some_and(|lane| whole.meets(lane));
         let began = Instant::now();
-        let parts = crew.run(events.len(), deadline, |worker, part| {
+        let route = |worker: &mut Worker, part: Range<usize>| {
             let wants = |lane, index| wants(lane, part.start + index);
             worker.run_among(&plan.routes, &events[part.clone()], among, wants, ration)
-        });
+        };
+        // Rules that share a turn need their budgets for the whole batch, to tell the slow apart.
+        let parts = match ration.reader == Reader::Own && !events.is_empty() {
+            true => crew.together(events.len(), deadline.max(began + LEAST_TIME), route),
+            false => crew.alone(events.len(), route),
+        };
         // Parts are too short to use up a budget, which is what keeps a slow rule apart.
         if ration.reader == Reader::Own && began.elapsed() > STILL_SLOW {
             self.hold(Cause::Pipeline(OverBudget));

@@ -17,7 +17,8 @@ const TOPIC_CONFIG: &[(&str, &str)] = &[
     ("delete.retention.ms", "60000"),
 ];
 const FORMAT: u32 = 1;
-const READ_PATIENCE: Duration = Duration::from_secs(10);
+/// Longer than a dead router's open transaction can hold up a reader.
+const READ_PATIENCE: Duration = Duration::from_secs(45);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -58,7 +59,10 @@ impl Progress {
                 hidden_from = batch.at_end.then_some(batch.offsets.end);
                 end.filter(|&end| batch.offsets.end >= end)
             });
-            read.map_err(|error| hidden_from.map_or(error, held_up))?;
+            read.map_err(|error| match hidden_from {
+                Some(offset) if error.code == Code::OperationTimedOut => held_up(offset),
+                _ => error,
+            })?;
         }
         latest.map_or(
             Ok(Self {

@@ -46,6 +46,7 @@ pub struct Kept {
 pub struct Transactor {
     pub batch_bytes: usize,
     pub progress: Progress,
+    connection: Connection,
     id: String,
     producer: Producer,
     writers: HashMap<String, TopicWriter>,
@@ -65,11 +66,11 @@ struct Tally {
 
 impl Transactor {
     pub fn connect(connection: &Connection, id: &str, batch_bytes: usize) -> Result<Self> {
-        let producer = Producer::new(connection, Guarantee::Transactional { id }, batch_bytes)?;
-        producer.init_transactions()?;
+        let producer = fence(connection, id, batch_bytes)?;
         Ok(Self {
             batch_bytes,
             progress: Progress::read(connection, id)?,
+            connection: connection.clone(),
             id: id.to_owned(),
             producer,
             writers: HashMap::default(),
@@ -87,13 +88,16 @@ impl Transactor {
         let mut after = self.progress.clone();
         after.epoch = epoch;
         self.producer.begin_transaction()?;
-        let failures = self.write(jobs, &mut after, patience)?;
+        let written = self.write(jobs, &mut after, patience);
+        if !written.as_ref().is_ok_and(Vec::is_empty) {
+            self.abort();
+        }
+        let failures = written?;
         let Some((_, first)) = failures.first() else {
             self.producer.commit_transaction()?;
             self.progress = after;
             return Ok(Blamed::default());
         };
-        self.producer.abort_transaction().unwrap_or_default();
         let at_fault = |(tag, error): &&(_, _)| *tag != PROGRESS_TAG && is_at_fault(error);
         let blamed: Blamed = failures.iter().filter(at_fault).cloned().collect();
         if blamed.is_empty() {
@@ -101,6 +105,15 @@ impl Transactor {
             return Err(Error::new(Code::Fail, why));
         }
         Ok(blamed)
+    }
+
+    /// Fences itself. After a plain abort, a write that was still on its way could land behind the
+    /// marker, and open a transaction that nothing ever ends.
+    fn abort(&self) {
+        // One that has failed was most likely fenced by a new owner, who must be left alone.
+        if !self.producer.has_failed() {
+            _ = fence(&self.connection, &self.id, self.batch_bytes);
+        }
     }
 
     /// Returns the records that failed.
@@ -165,6 +178,13 @@ impl Transactor {
             }
         })
     }
+}
+
+/// A new producer, which has ended the open transaction of any earlier one.
+fn fence(connection: &Connection, id: &str, batch_bytes: usize) -> Result<Producer> {
+    let producer = Producer::new(connection, Guarantee::Transactional { id }, batch_bytes)?;
+    producer.init_transactions()?;
+    Ok(producer)
 }
 
 impl Tally {
