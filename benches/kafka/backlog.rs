@@ -11,6 +11,8 @@ use crate::{
 };
 
 const EVENTS_TO_COUNT_READS: usize = 100_000;
+/// A fetch ends in a part of a batch, which is fetched again. Large ones would blur the count.
+const SMALL_BATCHES: &[(&str, &str)] = &[("batch.size", "16384")];
 
 pub struct Cost {
     /// CPU time for each event.
@@ -28,7 +30,7 @@ impl Cost {
 pub fn cost(workload: &Workload, contender: Contender, events: usize) -> Cost {
     let source = Kafka::a().brokers;
     let gauge = |process: &Process| (process.cpu_time(), process.peak_memory());
-    let [(warm, _), (done, memory)] = work_off(workload, contender, &source, events, gauge);
+    let [(warm, _), (done, memory)] = work_off(workload, contender, &source, events, &[], gauge);
     let nanos = (done - warm).as_nanos() as f64 / events as f64;
     let rules = workload.rules.len();
     eprintln!("{contender:?}, {rules} rules: {nanos:.0} CPU ns an event, {memory} MiB");
@@ -44,7 +46,14 @@ pub fn source_reads(workload: &Workload, contender: Contender) -> f64 {
         let proxy = KafkaProxy::new(&Kafka::a());
         let gauge = |_: &Process| proxy.counts().fetched_bytes as f64;
         let events = EVENTS_TO_COUNT_READS;
-        work_off(workload, contender, &proxy.address, events, gauge)[1]
+        work_off(
+            workload,
+            contender,
+            &proxy.address,
+            events,
+            SMALL_BATCHES,
+            gauge,
+        )[1]
     };
     fetched(contender) / fetched(Contender::BareLoop { id_header: true })
 }
@@ -55,11 +64,12 @@ fn work_off<T>(
     contender: Contender,
     source: &str,
     events: usize,
+    sending: &[(&str, &str)],
     gauge: impl Fn(&Process) -> T,
 ) -> [T; 2] {
     let (topics, warm_up) = (Topics::create(), events / 2);
     let parts = [0..warm_up, warm_up..warm_up + events].map(|numbers| {
-        let sender = Sender::transactional(&topics.input);
+        let sender = Sender::transactional_with(&topics.input, sending);
         sender.begin(numbers.clone().map(|n| record(&workload.events, n)));
         (sender, workload.deliveries(0..numbers.end))
     });

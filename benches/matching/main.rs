@@ -86,7 +86,7 @@ fn against_quamina(rules: &[workload::Rule]) {
         let theirs = events.time(|event| drop(black_box(peer.matches_for_event(event))));
         let ratio = theirs / ours.time(&events).0;
         let title = format!("quamina, {count} patterns");
-        println!("{title:<32}{theirs:>9.0} ns  {ratio:.1}x of ours, with the same matches");
+        println!("{title:<32}{theirs:>9.0} ns  {ratio:.2}x of ours, with the same matches");
     }
     println!();
 }

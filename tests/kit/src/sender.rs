@@ -31,12 +31,16 @@ impl Sender {
     }
 
     pub fn transactional(topic: &Topic) -> Self {
+        Self::transactional_with(topic, &[])
+    }
+
+    pub fn transactional_with(topic: &Topic, more: &[(&str, &str)]) -> Self {
         let id = unique("sender");
         let settings = [
             ("transactional.id", &*id),
             ("transaction.timeout.ms", "600000"),
         ];
-        let sender = Self::new(topic, &settings);
+        let sender = Self::new(topic, &[&settings, more].concat());
         sender.producer.init_transactions(PATIENCE).unwrap();
         sender
     }
