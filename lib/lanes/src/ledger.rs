@@ -277,7 +277,7 @@ impl Ledger {
             };
             let answered = || !parcels.iter().any(|parcel| parcel.receipt.is_open());
             let given_up = oldest.checkpoints_seen >= OLD_ROUTE_PATIENCE
-                && route_of(lane) != Some(oldest.route);
+                && route_of(lane).is_some_and(|route| route != oldest.route);
             let rewind = given_up || oldest.receipt.is_void() && answered();
             if rewind {
                 oldest.receipt.make_void();
@@ -393,6 +393,20 @@ fn first_undelivered(parcels: &Parcels) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sink_may_finish_what_it_keeps_of_a_deleted_lane() {
+        let mut ledger = Ledger::resume(&Checkpoint::at(0));
+        let pass = ledger.begin_live(10);
+        let ack = ledger.admit(&pass, LaneId(1), 3, Route(0)).unwrap();
+        ledger.finish(pass);
+        (0..OLD_ROUTE_PATIENCE).for_each(|_| drop(ledger.checkpoint()));
+
+        ledger.settle(|_| None);
+        assert!(!ack.is_void());
+        ledger.settle(|_| Some(Route(1)));
+        assert!(ack.is_void());
+    }
 
     #[test]
     fn a_parcel_that_its_sink_keeps_never_holds_the_live_offset_back() {
