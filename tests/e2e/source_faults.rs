@@ -1,5 +1,7 @@
 //! Sources whose offsets have holes, vanish or start again.
 
+use std::collections::HashSet;
+
 use databus_testkit::{Databus, Route, Sender, eventually, unique};
 
 #[test]
@@ -114,5 +116,9 @@ fn a_topic_that_is_recreated_under_load_loses_none_of_its_new_events() {
     route.input.delete();
     route.input.create(1).send_numbered(10..1000);
 
-    route.output.expect_at_least_once(0..1000);
+    // Until it notices, it reads on from the old offset. So the first events may come late.
+    route.output.read_until(|records| {
+        let numbers = records.iter().map(|record| record.json()["n"].as_u64());
+        HashSet::<_>::from_iter(numbers) == (0..1000).map(Some).collect()
+    });
 }
