@@ -22,7 +22,8 @@ const FAILING: &str = "a step of the team's grant on the source; ask the operato
 pub(super) struct Passage {
     /// False if none of its lanes takes part in the batch, or once they have been stopped.
     open: bool,
-    time: Duration,
+    /// `None` until its steps have run.
+    time: Option<Duration>,
 }
 
 impl<A, W, B> Run<'_, A, W, B>
@@ -44,7 +45,7 @@ where
             .entry(grant.version)
             .or_insert_with(|| Passage {
                 open: rules.lanes().any(|lane| (self.among)(lane.id)),
-                time: Duration::ZERO,
+                time: None,
             });
         if !passage.open {
             return false;
@@ -80,17 +81,18 @@ where
         // Afterwards, so that the team's rules get the event that the time was spent on.
         TeamAccount::of(&mut self.stepper.teams, &grant.team, self.budget).time += ended - began;
         let passage = self.passages.entry(grant.version);
-        passage.and_modify(|passage| passage.time += ended - began);
+        passage
+            .and_modify(|passage| passage.time = Some(spent.unwrap_or_default() + (ended - began)));
         matched
     }
 
     /// The steps' time is the team's, so its rules fall behind together and share a reader.
-    fn admit(&mut self, grant: &Chain, spent: Duration, now: Instant) -> Result<(), Cause> {
+    fn admit(&mut self, grant: &Chain, spent: Option<Duration>, now: Instant) -> Result<(), Cause> {
         if self.stepper.offline || grant.steps.is_empty() {
             return Ok(());
         }
         let team = TeamAccount::of(&mut self.stepper.teams, &grant.team, self.budget);
-        if team.time >= team.budget || spent > self.budget.of_rule() {
+        if team.time >= team.budget || spent >= Some(self.budget.of_rule()) {
             return Err(Cause::TeamOverBudget);
         }
         grant.breaker.admit(now)
