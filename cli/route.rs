@@ -3,6 +3,7 @@
 pub mod lines;
 mod print;
 pub mod rules;
+mod values;
 
 use std::{
     collections::BTreeMap,
@@ -17,7 +18,7 @@ use databus_model::{LaneId, Name};
 use databus_pipeline::{Cause, Routes, Worker};
 use serde::Serialize;
 
-use self::{lines::Lines, print::Printer};
+use self::{lines::Lines, print::Printer, values::Values};
 use crate::{client::read_documents, exit::Invalid};
 
 #[derive(clap::Args)]
@@ -25,8 +26,11 @@ pub struct Args {
     /// A YAML or JSON file of rules and plugins, or a folder of them. May be repeated
     #[arg(short, long, value_name = "PATH", required = true)]
     file: Vec<PathBuf>,
-    /// A JSON Lines file [default: standard input]
+    /// JSON Lines, or the lines of a delimited or raw source [default: standard input]
     events: Option<PathBuf>,
+    /// Each line is a value in Base64, and values are printed so too: for Avro, or any bytes
+    #[arg(long)]
+    base64: bool,
     /// Print only how many events each rule's conditions match
     #[arg(long)]
     count: bool,
@@ -62,16 +66,27 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let loaded = rules::load(&read_documents(&args.file)?, args.source.as_ref())?;
     let lines = Lines::new(input, name, &args.topic.unwrap_or(loaded.topic));
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let values = Values::new(&loaded.routes, args.base64);
     match args.count {
-        true => count(&loaded.routes, lines, &mut out)?,
-        false => route(&loaded.routes, lines, &mut out)?,
+        true => count(&loaded.routes, lines, values, &mut out)?,
+        false => route(&loaded.routes, lines, values, &mut out)?,
     }
     Ok(out.flush()?)
 }
 
-fn route(routes: &Routes, mut lines: Lines, out: &mut impl Write) -> anyhow::Result<()> {
-    let (mut worker, mut printer) = (Worker::offline(), Printer::new(routes, out));
+fn route(
+    routes: &Routes,
+    mut lines: Lines,
+    mut values: Values,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let mut worker = match values.decoder {
+        Some(_) => Worker::offline(),
+        None => Worker::offline().taking_json(),
+    };
+    let mut printer = Printer::new(routes, &values, out);
     while let Some(batch) = lines.next_batch()? {
+        let batch = values.read(batch)?;
         let output = worker.run(routes, &batch.events, |_, _| true, Duration::MAX);
         for log in worker.take_logs() {
             eprintln!(
@@ -96,7 +111,12 @@ fn route(routes: &Routes, mut lines: Lines, out: &mut impl Write) -> anyhow::Res
     Ok(())
 }
 
-fn count(routes: &Routes, mut lines: Lines, out: &mut impl Write) -> anyhow::Result<()> {
+fn count(
+    routes: &Routes,
+    mut lines: Lines,
+    mut values: Values,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
     // Lanes are numbered from 1 without gaps.
     let mut by_lane = vec![0; routes.lanes().count() + 1];
     let (mut worker, mut events) = (Worker::offline(), 0);
@@ -105,12 +125,19 @@ fn count(routes: &Routes, mut lines: Lines, out: &mut impl Write) -> anyhow::Res
         undecodable += 1;
         first_undecodable.get_or_insert_with(|| format!("line {line}: {reason}"));
     };
+    let (decoder, mut buffer) = (values.decoder, databus_decode::Buffer::default());
     while let Some(batch) = lines.next_batch()? {
-        for event in &batch.events {
+        let batch = values.read(batch)?;
+        let decoded = decoder.map(|decoder| decoder.decode(&batch.events, &mut buffer));
+        let seen = decoded.as_ref().map_or(&batch.events, |it| &it.events);
+        for (index, event) in seen.iter().enumerate() {
             events += 1;
             let matched = |LaneId(lane)| by_lane[lane as usize] += 1;
             if let Err(reason) = worker.matches(routes, event, matched) {
-                note(lines::number(event), &reason);
+                match decoded.as_ref().and_then(|it| it.flaw(index)) {
+                    Some(flaw) => note(lines::number(event), &flaw),
+                    None => note(lines::number(event), &reason),
+                }
             }
         }
         if let Some(overlong) = batch.overlong {

@@ -211,6 +211,9 @@ impl StandIns<'_> {
             },
             topics: vec![self.topic.to_owned()],
             format: own.map_or(Format::Json, |own| own.format),
+            schema_registry: own.and_then(|own| own.schema_registry.clone()),
+            framing: own.and_then(|own| own.framing),
+            delimited: own.and_then(|own| own.delimited.clone()),
             start: if from_now {
                 Start::Latest
             } else {
@@ -251,6 +254,7 @@ impl StandIns<'_> {
             }),
             create_topics: false,
             exactly_once: false,
+            format: own.and_then(|own| own.format),
             teams: self.teams.iter().filter_map(grant).collect(),
         }
     }

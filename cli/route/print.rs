@@ -6,18 +6,24 @@ use std::{
     ptr,
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use databus_model::{Event, LaneId};
 use databus_pipeline::{DeadLetter, Delivery, Lane, Output, Routes};
 use databus_rules::Scanner;
 use databus_sink::formats::Formats;
 
-use super::lines::{self, Batch};
+use super::{
+    lines::{self, Batch},
+    values::Values,
+};
 
 pub struct Printer<'a, W> {
     routes: &'a Routes,
     out: W,
     scanner: Scanner,
     formats: Formats,
+    lines_are_json: bool,
+    in_base64: bool,
 }
 
 enum Outcome<'a> {
@@ -27,13 +33,15 @@ enum Outcome<'a> {
 }
 
 impl<'a, W: Write> Printer<'a, W> {
-    pub fn new(routes: &'a Routes, out: W) -> Self {
+    pub fn new(routes: &'a Routes, values: &Values, out: W) -> Self {
         let scanner = Scanner::default();
         Self {
             routes,
             out,
             scanner,
             formats: Formats::new(crate::sinks::open_format),
+            lines_are_json: values.decoder.is_none(),
+            in_base64: values.in_base64,
         }
     }
 
@@ -56,7 +64,8 @@ impl<'a, W: Write> Printer<'a, W> {
         outcomes.sort_by_key(|&(event, _)| event);
 
         let first = output.parcels().first();
-        let all_json = first.is_none_or(|parcel| parcel.lane != LaneId::UNDECODABLE);
+        let all_json =
+            self.lines_are_json && first.is_none_or(|parcel| parcel.lane != LaneId::UNDECODABLE);
         for (event, outcome) in outcomes {
             let event = &batch.events[event];
             match outcome {
@@ -111,6 +120,9 @@ impl<'a, W: Write> Printer<'a, W> {
         match delivery.value {
             Some(value) if known_json(value) || self.scanner.scan(value).is_ok() => {
                 self.json(value)?
+            }
+            Some(value) if self.in_base64 => {
+                self.write(["\"", &BASE64_STANDARD.encode(value), r#"","json":false"#])?
             }
             other => {
                 self.text(other)?;

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, fs, sync::Arc, time::Duration};
 
 use anyhow::bail;
+use databus_decode::check_format;
 use databus_model::{
     Bindings, Digest, LaneId, Name, Pin, PluginRef, Resource, Rule, Source, SourceGrant, Stored,
 };
@@ -32,7 +33,10 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
     let (mut rules, mut plugins, mut put) = (Vec::new(), Plugins::default(), Vec::new());
     for document in documents {
         match &document.resource {
-            Resource::Source(source) => drop(sources.insert(&source.name, source)),
+            Resource::Source(source) => {
+                check_format(source).map_err(|(field, why)| document.invalid(&field, &why))?;
+                sources.insert(&source.name, source);
+            }
             Resource::Destination(destination) => {
                 destination
                     .kind()
@@ -109,19 +113,22 @@ pub fn load(documents: &[Document], only_source: Option<&Name>) -> anyhow::Resul
 }
 
 /// The one source that all rules are moved to, with the grant that each team has on its own.
-/// None is needed unless the documents narrow a grant.
+/// None is needed unless the documents describe a source.
 fn joint_source(
     name: &Name,
     rules: &[(&Document, &Rule)],
     sources: &HashMap<&Name, &Source>,
 ) -> Result<Option<Stored>, Invalid> {
-    let (mut grants, mut narrowed) = (HashMap::new(), None);
+    let (mut grants, mut model) = (HashMap::new(), None::<&Source>);
     for (document, Rule { team, source, .. }) in rules {
         let source = sources.get(source);
         let grant = source
             .and_then(|it| it.grant(team))
             .filter(|it| !it.is_whole());
-        narrowed = narrowed.or(source.filter(|_| grant.is_some()));
+        if source.is_some_and(|&own| !model.get_or_insert(own).decodes_as(own)) {
+            let message = "the rules' sources differ in their format: pass --source";
+            return Err(document.invalid("source", message));
+        }
         if grants
             .insert(team, grant)
             .is_some_and(|other| other != grant)
@@ -133,7 +140,7 @@ fn joint_source(
     let grants = grants
         .into_iter()
         .map(|(team, grant)| grant.cloned().unwrap_or(SourceGrant::Team(team.clone())));
-    let joint = narrowed.map(|&model| Source {
+    let joint = model.map(|model| Source {
         name: name.clone(),
         teams: grants.collect(),
         ..model.clone()

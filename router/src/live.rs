@@ -18,6 +18,8 @@ use crate::{
 
 const FETCH_WAIT: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_millis(250);
+/// A wait for schemas is reported once it has lasted this long.
+const SLOW_REGISTRY: Duration = Duration::from_secs(2);
 /// Events waiting, past which catch-up readers give way.
 const LAGGING: i64 = 50_000;
 
@@ -90,6 +92,7 @@ impl LiveReader {
     }
 
     fn hand_over(&mut self, id: &PartitionId, to: i64, batch: Option<Batch>) {
+        batch.iter().for_each(|batch| self.await_schemas(batch));
         let Some(reading) = self.partitions.get_mut(id) else {
             return;
         };
@@ -112,6 +115,26 @@ impl LiveReader {
         };
         reading.batches += 1;
         self.work.send(work).expect("workers outlive readers");
+    }
+
+    /// Holds the source until the registry has answered for the batch, or its partition is gone.
+    fn await_schemas(&mut self, batch: &Batch) {
+        let routes = self.source.plan.load().routes.clone();
+        let Some(decoder) = routes.decoder() else {
+            return;
+        };
+        let began = Instant::now();
+        while self.partitions.contains_key(&batch.partition) {
+            let Err(why) = decoder.prepare(batch.events(), SWEEP) else {
+                break;
+            };
+            if began.elapsed() > SLOW_REGISTRY {
+                self.source.note(Concern::Schemas, Err::<(), _>(why));
+            }
+            self.sweep();
+            std::thread::sleep(FETCH_WAIT);
+        }
+        self.source.note(Concern::Schemas, Ok::<_, String>(()));
     }
 
     /// The next sweep starts the partition again.

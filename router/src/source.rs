@@ -45,13 +45,19 @@ pub enum Concern {
     Claims,
     Checkpoints,
     Reading,
+    Schemas,
     Folders,
 }
 
 impl Health {
     /// What keeps events from being read.
     pub fn problem(&self) -> Option<String> {
-        self.first_of(&[Concern::Cluster, Concern::Claims, Concern::Reading])
+        self.first_of(&[
+            Concern::Cluster,
+            Concern::Claims,
+            Concern::Reading,
+            Concern::Schemas,
+        ])
     }
 
     /// What the owned partitions are read in spite of.

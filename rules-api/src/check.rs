@@ -33,7 +33,9 @@ pub fn plan(service: &Service, mut plan: Plan) -> Result<Plan, Problem> {
 pub fn documents(check_sinks: SinkCheck, plan: &Plan) -> Result<(), Error> {
     each(plan, |resource| match resource {
         Resource::Team(team) => quotas(&team.quotas),
-        Resource::Source(source) => connections::source(source).and(grants::of_source(source)),
+        Resource::Source(source) => connections::source(source)
+            .and(databus_decode::check_format(source))
+            .and(grants::of_source(source)),
         Resource::Destination(destination) => connections::destination(destination),
         Resource::Rule(written) => rule(written, plan),
         Resource::Plugin(_) | Resource::Value(_) => Ok(()),
@@ -71,7 +73,13 @@ fn rule(rule: &Rule, plan: &Plan) -> Result<(), Finding> {
         Resource::Destination(destination) => Some(destination),
         _ => None,
     };
-    check_rule(rule, None, destination).map_err(|problem| (problem.field, problem.message))
+    let source = plan.resource(&Key::global(Kind::Source, &rule.source));
+    let source = source.and_then(|stored| match &stored.resource {
+        // An unchanged rule stays, although its grant is withdrawn.
+        Resource::Source(source) => source.grant(&rule.team).and(Some(source)),
+        _ => None,
+    });
+    check_rule(rule, source, destination).map_err(|problem| (problem.field, problem.message))
 }
 
 fn is_indexed(rule: &Rule) -> bool {

@@ -1,6 +1,7 @@
 //! Tries rules on events, in the router's own pipeline, and delivers nothing.
 
 mod admission;
+mod decoding;
 mod draft;
 pub(crate) mod explain;
 mod given;
@@ -69,7 +70,7 @@ pub enum Outcome {
     Dropped,
     #[default]
     Unmatched,
-    /// Not JSON, so the rule never got it.
+    /// Not in the source's format, so the rule never got it.
     Undecodable,
 }
 
@@ -106,7 +107,7 @@ impl Trial {
             formats: Formats::new(open_format),
             lanes: own.map(|lane| lane.id).collect(),
             routes,
-            worker: Worker::offline(),
+            worker: Worker::offline().taking_json(),
             secrets: Secrets::default(),
         }
     }
@@ -114,7 +115,11 @@ impl Trial {
     fn run(&mut self, record: &Record) -> Result<Fate, Problem> {
         let events = [record.event()];
         let wants = |lane, _| lane == LaneId::UNDECODABLE || self.lanes.contains(&lane);
-        let output = self.worker.run(&self.routes, &events, wants, Duration::MAX);
+        let mut seen = events;
+        if record.flaw.is_some() {
+            seen[0].value = Some(b"");
+        }
+        let output = self.worker.run(&self.routes, &seen, wants, Duration::MAX);
         let mut fate = Fate {
             logs: self.worker.take_logs(),
             ..Fate::default()
@@ -142,7 +147,7 @@ impl Trial {
             _ if !fate.reasons.is_empty() => Outcome::Rejected,
             _ if fate.dropped_by.is_some() => Outcome::Dropped,
             Some(flaw) => {
-                fate.reasons.push(flaw);
+                fate.reasons.push(record.flaw.clone().unwrap_or(flaw));
                 Outcome::Undecodable
             }
             None => Outcome::Unmatched,

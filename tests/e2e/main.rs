@@ -19,6 +19,7 @@ mod replay;
 mod restarts;
 mod routing;
 mod source_faults;
+mod source_formats;
 mod teams;
 mod trials;
 mod walkthrough;

@@ -6,6 +6,7 @@ mod paths;
 mod rig;
 mod route;
 mod running;
+mod source_formats;
 mod unit_tests;
 
 const PROBE: &[u8] = include_bytes!("../plugins/fixtures/probe.wasm");

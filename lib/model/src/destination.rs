@@ -19,6 +19,9 @@ pub struct Destination {
     /// The same as `kafka.exactly_once`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exactly_once: bool,
+    /// Deliver the events of Avro, framed and delimited sources as JSON, not as they came.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub format: Option<crate::ValueFormat>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub teams: Vec<Grant>,
 }

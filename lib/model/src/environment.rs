@@ -34,6 +34,18 @@ impl FilesDestination {
     }
 }
 
+impl crate::SchemaRegistry {
+    /// With every `${NAME}` replaced. An error names the variable that is not set.
+    pub fn expanded(&self) -> Result<Self, String> {
+        let mut whole = self.clone();
+        let login = whole.username.iter_mut().chain(&mut whole.password);
+        for text in login.chain([&mut whole.url]) {
+            *text = expand(text, |name| std::env::var(name).ok())?;
+        }
+        Ok(whole)
+    }
+}
+
 impl Step {
     /// With every `${NAME}` in its configuration's text replaced. Only for a grant's steps:
     /// a team must not read the server's environment.

@@ -14,6 +14,8 @@ pub enum FileFormat {
     Avro,
     Parquet,
     Orc,
+    /// For a topic: the event as rules see it, whatever the source's format.
+    Json,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

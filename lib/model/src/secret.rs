@@ -59,6 +59,9 @@ impl Resource {
                     secrets.extend(password("dead_letters.kafka", &mut elsewhere.sasl));
                 }
                 secrets.extend(source.teams.iter_mut().flat_map(hash_keys));
+                let registry = source.schema_registry.as_mut();
+                let login = registry.and_then(|registry| registry.password.as_mut());
+                secrets.extend(login.map(|text| ("schema_registry.password".to_owned(), text)));
             }
             Self::Destination(destination) => {
                 if let Some(kafka) = &mut destination.kafka {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, SourceGrant, resource::is_default};
+use crate::{Delimited, Format, Framing, Name, SchemaRegistry, SourceGrant, resource::is_default};
 
 /// Topics that Databus writes for itself start with this. No pattern matches them.
 pub const OWN_TOPICS: &str = "databus.";
@@ -17,6 +17,15 @@ pub struct Source {
     pub topics: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub format: Format,
+    /// For `format: avro`. With `format: json` it means `framing: confluent`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub schema_registry: Option<SchemaRegistry>,
+    /// For `format: json`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub framing: Option<Framing>,
+    /// For `format: delimited`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delimited: Option<Delimited>,
     /// Where reading begins when the source is first loaded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub start: Start,
@@ -36,13 +45,6 @@ pub struct KafkaSource {
     /// The consumer group. The default includes an id of the database.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Format {
-    #[default]
-    Json,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

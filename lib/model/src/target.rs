@@ -33,7 +33,7 @@ pub struct Target {
     /// Stands in a path for a time that is missing or absurd. Defaults to `unknown`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub time_fallback: Option<String>,
-    /// Defaults to `jsonl`.
+    /// For a path it defaults to `jsonl`. A topic gets events as they came, or with `json` as JSON.
     #[serde(default, skip_serializing_if = "is_default")]
     pub format: Option<FileFormat>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -65,13 +65,22 @@ impl Target {
         place.unwrap_or_default()
     }
 
+    /// Whether its files take their schema from an Avro source, for want of columns.
+    pub fn has_own_schema(&self) -> bool {
+        let is_typed = matches!(self.format, Some(FileFormat::Avro | FileFormat::Parquet));
+        is_typed && self.columns.is_empty()
+    }
+
     /// A field that it has and that only goes with the other of `topic` and `path`.
     pub fn misplaced_field(&self) -> Option<&'static str> {
         let of_topics = [("topic", self.topic.is_some()), ("key", self.key.is_some())];
         let of_paths = [
             ("name", self.name.is_some()),
             ("time_fallback", self.time_fallback.is_some()),
-            ("format", self.format.is_some()),
+            (
+                "format",
+                self.format.is_some_and(|it| it != FileFormat::Json),
+            ),
             ("compression", self.compression.is_some()),
             ("text", !is_default(&self.text)),
             ("columns", !self.columns.is_empty()),

@@ -36,6 +36,13 @@ impl Source {
             },
             topics: self.topics,
             format: self.format,
+            schema_registry: self.schema_registry.map(|_| crate::SchemaRegistry {
+                url: REDACTED.to_owned(),
+                username: None,
+                password: None,
+            }),
+            framing: self.framing,
+            delimited: self.delimited,
             start: self.start,
             dead_letters: DeadLetters::default(),
             teams: self.teams,
@@ -61,6 +68,7 @@ impl Destination {
             }),
             create_topics: self.create_topics,
             exactly_once: self.exactly_once,
+            format: self.format,
             teams: self.teams,
         };
         Some(seen).filter(|seen| !seen.teams.is_empty())

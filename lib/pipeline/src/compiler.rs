@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use databus_decode::Decoder;
 use databus_model::{
     Bindings, Changes, Destination, Key, Kind, Name, PluginRef, Resource, Rule, Source, SourceGrant,
 };
@@ -89,7 +90,10 @@ impl Compiler {
         let mut replaced = Vec::new();
         for Key { kind, team, name } in &changes.deleted {
             match (kind, team) {
-                (Kind::Source, _) => drop(self.sources.remove(name)),
+                (Kind::Source, _) => {
+                    self.sources.remove(name);
+                    (self.editors.entry(name.clone())).and_modify(|it| it.set_decoder(None));
+                }
                 (Kind::Destination, _) => drop(self.destinations.remove(name)),
                 (Kind::Value, Some(team)) => self.set_value(team, name, None, &mut stale),
                 (Kind::Rule, Some(team)) => replaced.extend(self.remove(team, name)),
@@ -142,9 +146,14 @@ impl Compiler {
 
     fn set_source(&mut self, new: &Source, stale: &mut HashSet<TeamName>) {
         let old = self.sources.insert(new.name.clone(), new.clone());
+        let decodes_alike = old.as_ref().is_some_and(|old| old.decodes_as(new));
+        if !decodes_alike {
+            (self.editors.entry(new.name.clone()).or_default()).set_decoder(Decoder::of(new));
+        }
         for team in self.rules.keys() {
-            if old.as_ref().map(|old| as_written(old.grant(team)))
-                != Some(as_written(new.grant(team)))
+            if !decodes_alike
+                || old.as_ref().map(|old| as_written(old.grant(team)))
+                    != Some(as_written(new.grant(team)))
             {
                 stale.extend(self.rules_of(team, |rule| rule.source == new.name));
             }
@@ -155,7 +164,7 @@ impl Compiler {
         let old = self.destinations.insert(new.name.clone(), new.clone());
         let uses_it = |rule: &Rule| rule.to.iter().any(|target| target.destination == new.name);
         for team in self.rules.keys() {
-            let terms = |it: &Destination| (it.allowed(team), it.files.is_some());
+            let terms = |it: &Destination| (it.allowed(team), it.files.is_some(), it.format);
             if old.as_ref().map(terms) != Some(terms(new)) {
                 stale.extend(self.rules_of(team, uses_it));
             }

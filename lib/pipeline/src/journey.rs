@@ -15,6 +15,7 @@ use crate::{
     instances::{Failure, Instances},
     output::{Draft, Mark, Part, Record},
     rule::{Chain, Route},
+    target::form::Form,
 };
 
 /// Steps that each emit many events multiply them. These two bound what one event can become.
@@ -209,6 +210,13 @@ impl<'a> Journey<'a> {
             if !self.lanes.contains(&lane) {
                 continue;
             }
+            let mut parts = (value.clone(), headers.clone());
+            if target.form != Form::Plain {
+                match (target.form).parts(event, json.is_some(), parts, &mut self.draft.store) {
+                    Some(formed) => parts = formed,
+                    None => continue,
+                }
+            }
             let id = self.origin.id(target.signature, lineage);
             let facts = Facts {
                 value: json,
@@ -228,8 +236,8 @@ impl<'a> Journey<'a> {
                     topic: rendered.topic,
                     file: rendered.file,
                     key: rendered.key.map_or(key.clone(), Part::Text),
-                    value: rendered.value.map_or(value.clone(), Part::Text),
-                    headers: headers.clone(),
+                    value: rendered.value.map_or(parts.0, Part::Text),
+                    headers: parts.1,
                 }),
                 Err(mut reason) => {
                     if let Some(chain) = &self.route.chain {

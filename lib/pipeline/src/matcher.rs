@@ -62,6 +62,7 @@ impl Matcher {
         match decoded {
             // Tombstones are ordinary in a topic that is only copied.
             Err(Undecodable::Null) if !routes.reads.value => Ok(()),
+            Err(_) if routes.is_raw() => Ok(()),
             decoded => decoded.map(drop),
         }
     }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use databus_model::{LaneId, Name};
+use databus_decode::Decoder;
+use databus_model::{Format, LaneId, Name};
 use databus_rules::{Condition, Index, RuleSet};
 use foldhash::HashMap;
 
@@ -22,6 +23,7 @@ pub struct Routes {
     pub(crate) views: HashMap<u64, (Arc<View>, Arc<Routes>)>,
     /// Finds the views that an event lies in, if there are any.
     pub(crate) gates: Option<Index<u64>>,
+    decoder: Option<Arc<Decoder>>,
     lanes: Shards<Arc<Lane>>,
     file_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
@@ -57,6 +59,7 @@ pub enum Stopped {
 
 #[derive(Default)]
 pub(crate) struct Editor {
+    pub decoder: Option<Arc<Decoder>>,
     rules: RuleSet<Arc<Route>>,
     lanes: Shards<Arc<Lane>>,
     file_lanes: Shards<Arc<Lane>>,
@@ -86,6 +89,15 @@ pub(crate) struct Compiled {
 }
 
 impl Routes {
+    /// `None` for a source of plain JSON. Prepare it for a batch before a worker runs that.
+    pub fn decoder(&self) -> Option<&Decoder> {
+        self.decoder.as_deref()
+    }
+
+    pub(crate) fn is_raw(&self) -> bool {
+        self.decoder().is_some_and(|it| it.format() == Format::Raw)
+    }
+
     pub fn lane(&self, id: LaneId) -> Option<&Lane> {
         self.lanes.get(id).map(Arc::as_ref)
     }
@@ -185,8 +197,12 @@ impl Editor {
         self.meta_readers -= usize::from(receipt.reads.meta);
     }
 
+    pub fn set_decoder(&mut self, decoder: Option<Arc<Decoder>>) {
+        (self.decoder, self.published) = (decoder, None);
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.lanes.values().next().is_none()
+        self.lanes.values().next().is_none() && self.decoder.is_none()
     }
 
     pub fn publish(&mut self) -> Arc<Routes> {
@@ -201,6 +217,7 @@ impl Editor {
                     value: self.value_readers > 0,
                     meta: self.meta_readers > 0,
                 },
+                decoder: self.decoder.clone(),
                 lanes: self.lanes.clone(),
                 file_lanes: self.file_lanes.clone(),
                 stopped: self.stopped.clone(),

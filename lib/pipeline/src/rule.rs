@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
-use databus_model::{Destination, LaneId, Name, OnReject, Rule, Source};
+use databus_model::{Destination, Format, LaneId, Name, OnReject, Rule, Source};
 use databus_plugin_host::join_fields;
 use databus_rules::{Condition, Json};
 use smallvec::SmallVec;
@@ -100,16 +100,21 @@ impl Checked {
             return Err(Problem::new("to", message));
         }
         let targets = rule.to.iter().enumerate().map(|(place, target)| {
-            let target = Target::new(rule, place, destination(&target.destination));
+            let target = Target::new(rule, place, source, destination(&target.destination));
             target.map_err(|problem| {
                 Problem::new(format!("to[{place}].{}", problem.field), problem.message)
             })
         });
         let targets: Vec<_> = targets.collect::<Result<_, _>>()?;
+        let is_raw = source.is_some_and(|source| source.format == Format::Raw);
+        if is_raw {
+            crate::target::form::check_raw(rule, &targets)?;
+        }
+        let reads_value =
+            when.is_some() || !rule.steps.is_empty() || targets.iter().any(Target::reads_fields);
         let reads = Reads {
-            value: when.is_some()
-                || !rule.steps.is_empty()
-                || targets.iter().any(Target::reads_fields),
+            // The steps of a raw source's rule take any bytes.
+            value: reads_value && !is_raw,
             meta: meta.is_some(),
         };
         Ok(Self {

@@ -1,6 +1,7 @@
 //! One entry of a rule's `to`: its templates, and the grant that what they make must stay within.
 
 mod files;
+pub(crate) mod form;
 mod grant;
 mod topic;
 
@@ -11,11 +12,12 @@ use databus_rules::{Facts, Path, Template};
 use jiff::{Timestamp, tz::TimeZone};
 
 pub use self::files::{FileTarget, STAGING};
-use self::{grant::Grant, topic::TopicTarget};
+use self::{form::Form, grant::Grant, topic::TopicTarget};
 use crate::{Problem, id::Signature};
 
 pub(crate) struct Target {
     pub signature: Signature,
+    pub form: Form,
     kind: Kind,
 }
 
@@ -60,6 +62,7 @@ impl Target {
     pub fn new(
         rule: &Rule,
         place: usize,
+        source: Option<&databus_model::Source>,
         destination: Option<&Destination>,
     ) -> Result<Self, Problem> {
         let setting = Setting::new(rule, place, destination)?;
@@ -95,6 +98,7 @@ impl Target {
         };
         Ok(Self {
             signature: Signature::of(&names),
+            form: Form::of(source, written, destination)?,
             kind,
         })
     }

@@ -31,6 +31,8 @@ pub struct Worker {
     /// The lanes of one rule that want one event.
     lanes: Vec<LaneId>,
     stepper: Stepper,
+    decoded: databus_decode::Buffer,
+    takes_json: bool,
 }
 
 /// One batch on its way through the rules.
@@ -89,6 +91,12 @@ impl Worker {
         worker
     }
 
+    /// For events that are JSON already, whatever their source's format.
+    pub fn taking_json(mut self) -> Self {
+        self.takes_json = true;
+        self
+    }
+
     /// `wants` tells whether a lane is to get the event at an index. A rule's steps run once for
     /// an event, and only if one of its lanes wants it.
     pub fn run(
@@ -110,6 +118,10 @@ impl Worker {
         wants: impl Fn(LaneId, usize) -> bool,
         budget: impl Budget,
     ) -> Output {
+        // The output refers to events by index, so what no step changes leaves as it came.
+        let decoder = routes.decoder().filter(|_| !self.takes_json);
+        let batch = decoder.map(|decoder| decoder.decode(events, &mut self.decoded));
+        let events = batch.as_ref().map_or(events, |batch| &batch.events[..]);
         let mut run = Run {
             events,
             among,
@@ -132,13 +144,16 @@ impl Worker {
             }
             match decoded {
                 Ok(()) => run.draft.unmatched += usize::from(!matched),
+                Err(_) if let Some(flaw) = batch.as_ref().and_then(|it| it.flaw(index)) => {
+                    run.bury_undecodable(index, flaw);
+                }
                 Err(undecodable) => run.bury_undecodable(index, undecodable),
             }
         }
         run.finish()
     }
 
-    /// Tells which rules an event matches, each by one of its lanes, without running their steps.
+    /// Tells which rules a decoded event matches, each by one of its lanes, without running their steps.
     pub fn matches(
         &mut self,
         routes: &Routes,
@@ -191,7 +206,7 @@ impl<A, W: Fn(LaneId, usize) -> bool, B: Budget> Run<'_, A, W, B> {
         }
     }
 
-    fn bury_undecodable(&mut self, index: usize, undecodable: Undecodable) {
+    fn bury_undecodable(&mut self, index: usize, undecodable: impl ToString) {
         if (self.wants)(LaneId::UNDECODABLE, index) {
             let letter = letter(&self.events[index], index, undecodable);
             (self.draft).bury(LaneId::UNDECODABLE, letter, self.draft.mark());
@@ -307,7 +322,7 @@ impl Stepper {
     }
 }
 
-fn letter(event: &Event, index: usize, undecodable: Undecodable) -> DeadLetter {
+fn letter(event: &Event, index: usize, undecodable: impl ToString) -> DeadLetter {
     let no_rule = Signature::of("");
     DeadLetter {
         event: index,

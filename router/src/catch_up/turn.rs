@@ -30,6 +30,7 @@ use crate::{
 const RETRY: Duration = Duration::from_secs(1);
 /// A slow rule gets this long for a batch, even if reading it used up the round.
 const LEAST_TIME: Duration = Duration::from_millis(500);
+const REGISTRY_PATIENCE: Duration = Duration::from_millis(20);
 const STILL_SLOW: Duration = Duration::from_millis(200);
 
 pub struct Turn<'a> {
@@ -98,11 +99,15 @@ impl<'a> Turn<'a> {
             only: Vec::new(),
         };
         match replay.filter(|replay| replay.reads == Reads::DeadLetters) {
+            None if !self.has_schemas(&plan, &records) => return false,
             None => self.route(&reading, crew, deadline),
             Some(replay) => {
                 match redrive::open(self.source, &self.partition, &plan, replay, &records) {
                     Ok(letters) => {
                         let events: Vec<_> = letters.iter().map(redrive::Opened::event).collect();
+                        if !self.has_schemas(&plan, &events) {
+                            return false;
+                        }
                         reading.offsets = letters.iter().map(redrive::Opened::offset).collect();
                         reading.only = letters.iter().map(|letter| letter.only).collect();
                         self.route(
@@ -134,6 +139,13 @@ impl<'a> Turn<'a> {
         self.partition
             .want_meeting(progress, goes_on && near && replay.is_none());
         goes_on && self.quota > 0
+    }
+
+    /// Postpones the turn rather than wait for the registry, since other sources need this reader.
+    fn has_schemas(&self, plan: &Plan, events: &[Event]) -> bool {
+        let decoder = plan.routes.decoder();
+        let prepared = decoder.map(|it| it.prepare(events.iter().copied(), REGISTRY_PATIENCE));
+        (prepared.transpose().inspect_err(|why| self.postpone(why))).is_ok()
     }
 
     fn route(&self, reading: &Reading, crew: &mut Crew, deadline: Instant) {

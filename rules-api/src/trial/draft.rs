@@ -4,8 +4,8 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use databus_model::{
-    Digest, Key, Kind, Name, NamedValue, PluginRef, REDACTED, Resource, Role, Rule, Source, Step,
-    Stored,
+    Bindings, Digest, Key, Kind, Name, NamedValue, PluginRef, REDACTED, Resource, Role, Rule,
+    Source, SourceGrant, Step, Stored,
 };
 use databus_pipeline::{PluginCode, Routes, Secrets, Stopped, compile_once};
 use databus_store::{Edit, Error, Plan, Store};
@@ -22,7 +22,7 @@ pub struct Draft {
     pub source: Source,
     /// The rule as it is stored now.
     pub live: Option<Stored>,
-    /// Without the source: a trial gets events that have already passed the grant.
+    /// With a whole grant on the source: a trial gets events that have already passed the grant.
     resources: Vec<Stored>,
     /// The stored secrets that its steps could write into an event.
     secrets: Vec<NamedValue>,
@@ -78,9 +78,14 @@ impl Draft {
         let destinations = destinations.map(|name| Key::global(Kind::Destination, name));
         let destinations = each_once(destinations.filter_map(|key| plan.resource(&key)));
         let used = values.into_iter().chain(destinations).cloned();
+        let granted = Resource::Source(Source {
+            teams: vec![SourceGrant::Team(rule.team.clone())],
+            ..source.clone()
+        });
+        let granted = Stored::offline(granted, Bindings::default());
         Ok(Self {
             live: plan.before(&key).cloned(),
-            resources: used.chain([stored]).collect(),
+            resources: used.chain([granted, stored]).collect(),
             key,
             rule,
             source,

@@ -89,7 +89,7 @@ fn explain(service: &Service, draft: &Draft, question: &Question) -> Result<Expl
         Some(origin) => (fetch(service, draft, origin, &mut notes)?, Vec::new()),
         None => {
             let record = (question.meta).record(event, raw, draft.source.likely_topic());
-            let record = record.map_err(Problem::invalid)?;
+            let record = trial.given(record.map_err(Problem::invalid)?, raw.is_some())?;
             let grant = outside_grant(draft.source.grant(&draft.rule.team), &record, &mut notes);
             (record, grant)
         }

@@ -51,6 +51,7 @@ impl Meta {
             key: self.key.clone().map(String::into_bytes),
             value: Some(value.into_bytes()),
             headers,
+            flaw: None,
         })
     }
 }

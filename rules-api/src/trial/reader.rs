@@ -3,13 +3,15 @@
 use std::{
     cmp::Reverse,
     collections::HashMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use databus_decode::Decoder;
 use databus_kafka::{Cluster, Code, Error, Fetched, Fetcher, Pace};
 use databus_model::{OffsetRange, PartitionId, Source};
 
-use super::Record;
+use super::{Record, decoding::decode};
 use crate::{Problem, replays::ranges};
 
 pub const MAX_BYTES: usize = 32 << 20;
@@ -19,6 +21,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub struct Reader {
     cluster: Cluster,
     fetcher: Fetcher,
+    decoder: Option<Arc<Decoder>>,
     pub partitions: Vec<PartitionId>,
 }
 
@@ -36,6 +39,7 @@ impl Reader {
         partitions.sort();
         Ok(Self {
             fetcher: Fetcher::new(&source.connection(), Pace::Roaming)?,
+            decoder: Decoder::of(source),
             cluster,
             partitions,
         })
@@ -62,6 +66,9 @@ impl Reader {
         if reading.records.is_empty() && !reading.unfinished.is_empty() {
             let detail = format!("no event came within {READ_TIME:?}");
             return Err(Error::new(Code::OperationTimedOut, detail).into());
+        }
+        if let Some(decoder) = &self.decoder {
+            decode(decoder, &mut reading.records)?;
         }
         let age = |record: &Record| Reverse((record.timestamp, record.offset));
         reading.records.sort_by_key(age);

@@ -11,6 +11,8 @@ pub struct Record {
     pub value: Option<Vec<u8>>,
     /// Packed.
     pub headers: Vec<u8>,
+    /// Why the value is still in its source's format, and not JSON.
+    pub flaw: Option<String>,
 }
 
 impl Record {
@@ -22,6 +24,7 @@ impl Record {
             key: event.key.map(Vec::from),
             value: event.value.map(Vec::from),
             headers: event.headers.packed().into(),
+            flaw: None,
         }
     }
 

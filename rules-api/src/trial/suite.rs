@@ -114,7 +114,7 @@ pub fn run_tests(
         let name = (case.name.clone()).unwrap_or_else(|| format!("test {number}"));
         let invalid = |why: &str| Problem::invalid(format!("{name}: {why}"));
         let record = (case.meta).record(case.event.as_ref(), case.raw.as_deref(), topic);
-        let record = record.map_err(invalid)?;
+        let record = trial.given(record.map_err(invalid)?, case.raw.is_some())?;
         let fate = trial.run(&record)?;
         let mut failures = case
             .compare_outputs(trial, &fate)

@@ -102,6 +102,7 @@ impl FileTarget {
         let mut templates = self.line.iter().chain([&self.path, &self.name]);
         let mut sources = self.written.columns.iter().map(|column| &column.from);
         templates.any(|template| reads_fields(template, self.time.as_ref()))
+            || self.written.has_own_schema()
             || sources.any(|from| from.starts_with('$') || from == "rest")
     }
 

@@ -51,6 +51,7 @@ impl Layout {
             FileFormat::Jsonl | FileFormat::Text => Compression::None,
             FileFormat::Avro | FileFormat::Parquet => Compression::Snappy,
             FileFormat::Orc => Compression::Gzip,
+            FileFormat::Json => return Err(problem("format", "for files, write jsonl")),
         });
         let shape = Shape::new(format, text, columns)?;
         let written = serde_json::json!([format, compression, text, columns]);
@@ -123,7 +124,7 @@ impl Shape {
         }
         let columns = Columns::new(columns)?;
         let table = match format {
-            FileFormat::Jsonl => Table::Objects,
+            FileFormat::Jsonl | FileFormat::Json => Table::Objects,
             FileFormat::Text => Table::Delimited(Box::new(Delimited::new(text, &columns)?)),
             FileFormat::Avro => Table::Avro,
             FileFormat::Parquet => Table::Parquet(parquet::schema(&columns)),
@@ -161,7 +162,7 @@ fn extension(
         (FileFormat::Avro, _) => return Ok(".avro".into()),
         (FileFormat::Parquet, _) => return Ok(".parquet".into()),
         (FileFormat::Orc, _) => return Ok(".orc".into()),
-        (FileFormat::Jsonl, _) => ".jsonl",
+        (FileFormat::Jsonl | FileFormat::Json, _) => ".jsonl",
         (_, Shape::Table(_, Table::Delimited(delimited))) => delimited.extension(),
         (FileFormat::Text, _) => ".txt",
     };

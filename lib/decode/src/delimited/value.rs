@@ -1,0 +1,134 @@
+//! A cell of any type but `string`, checked and written as JSON.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use databus_model::ColumnKind;
+use databus_rules::Scanner;
+use jiff::{
+    civil::{Date, DateTime, Time},
+    fmt::temporal::Pieces,
+};
+
+use crate::json;
+
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+
+/// An error says what the text is instead.
+#[inline]
+pub fn write(
+    text: &[u8],
+    kind: ColumnKind,
+    scanner: &mut Scanner,
+    out: &mut Vec<u8>,
+) -> Result<(), &'static str> {
+    let text = text.trim_ascii();
+    if text.is_empty() {
+        out.extend_from_slice(b"null");
+        return Ok(());
+    }
+    match kind {
+        ColumnKind::String => json::write_string(text, text.len(), out),
+        ColumnKind::Bool => write_bool(text, out).ok_or("not true or false"),
+        ColumnKind::Int32 => (integer(text).filter(|&number| i32::try_from(number).is_ok()))
+            .map(|number| json::write_integer(number, out))
+            .ok_or("not a whole number of 32 bits"),
+        ColumnKind::Int64 => (integer(text).map(|number| json::write_integer(number, out)))
+            .ok_or("not a whole number of 64 bits"),
+        ColumnKind::Float | ColumnKind::Double | ColumnKind::Decimal => {
+            write_number(text, out).ok_or("not a number such as 1234.5")
+        }
+        ColumnKind::Timestamp => (write_number(text, out).or_else(|| write_timestamp(text, out)))
+            .ok_or("not a time such as 2027-01-31T23:59:59Z, nor a number"),
+        ColumnKind::Date => write_date(text, out).ok_or("not a date such as 2027-01-31"),
+        ColumnKind::Json => {
+            (scanner.scan(text).map(|_| out.extend_from_slice(text))).map_err(|_| "not valid JSON")
+        }
+        ColumnKind::Binary => match BASE64_STANDARD.decode(text) {
+            Ok(_) => json::write_string(text, text.len(), out),
+            Err(_) => Err("not Base64"),
+        },
+    }
+}
+
+fn write_bool(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let is_any = |words: [&[u8]; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    if is_any([b"false", b"f", b"0", b"no"]) {
+        out.extend_from_slice(b"false");
+        return Some(());
+    }
+    is_any([b"true", b"t", b"1", b"yes"]).then(|| out.extend_from_slice(b"true"))
+}
+
+/// `7.0` is whole, as data frames write a column with gaps. `7.000` may be seven thousand.
+#[inline]
+fn integer(text: &[u8]) -> Option<i64> {
+    let (is_negative, digits) = sign(text.strip_suffix(b".0").unwrap_or(text));
+    let mut size = 0_u64;
+    for byte in digits {
+        let digit = byte.checked_sub(b'0').filter(|&digit| digit < 10)?;
+        size = size.checked_mul(10)?.checked_add(digit.into())?;
+    }
+    match is_negative {
+        _ if digits.is_empty() => None,
+        true => 0_i64.checked_sub_unsigned(size),
+        false => size.try_into().ok(),
+    }
+}
+
+/// Keeps every digit, and mends what JSON forbids: `+1`, `01`, `.5` and `5.`.
+fn write_number(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let (is_negative, rest) = sign(text);
+    let (mut whole, rest) = leading_digits(rest);
+    let (fraction, exponent) = (rest.strip_prefix(b".")).map_or((&[][..], rest), leading_digits);
+    let is_exponent = match exponent {
+        [] => true,
+        [b'e' | b'E', power @ ..] => matches!(leading_digits(sign(power).1), ([_, ..], [])),
+        _ => false,
+    };
+    if !is_exponent || (whole.is_empty() && fraction.is_empty()) {
+        return None;
+    }
+    while let [b'0', rest @ ..] = whole {
+        whole = rest;
+    }
+    out.extend(is_negative.then_some(b'-'));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    if !fraction.is_empty() {
+        out.push(b'.');
+        out.extend_from_slice(fraction);
+    }
+    out.extend_from_slice(exponent);
+    Some(())
+}
+
+/// In UTC, which a time without an offset is taken to be in.
+fn write_timestamp(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let pieces = Pieces::parse(text).ok()?;
+    let offset = match (pieces.to_numeric_offset(), pieces.time_zone_annotation()) {
+        (None, Some(_)) => return None,
+        (offset, _) => offset.map_or(0, |offset| offset.seconds()),
+    };
+    let time = pieces.time().unwrap_or(Time::midnight());
+    let whole = Time::new(time.hour(), time.minute(), time.second(), 0).ok()?;
+    let seconds = (pieces.date().to_datetime(whole).duration_since(EPOCH)).as_secs();
+    let nanoseconds = time.subsec_nanosecond() as u32;
+    json::write_timestamp(seconds - i64::from(offset), nanoseconds, "Z", out)
+}
+
+fn write_date(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let pieces = Pieces::parse(text).ok()?;
+    let is_midnight = pieces.time().is_none_or(|time| time == Time::midnight());
+    let date: Date = is_midnight.then(|| pieces.date())?;
+    json::write_date(date.duration_since(EPOCH.date()).as_hours() / 24, out)
+}
+
+fn sign(text: &[u8]) -> (bool, &[u8]) {
+    match text {
+        [b'-', rest @ ..] => (true, rest),
+        [b'+', rest @ ..] => (false, rest),
+        _ => (false, text),
+    }
+}
+
+fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
