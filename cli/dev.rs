@@ -86,10 +86,7 @@ impl Args {
 }
 
 async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyhow::Result<()> {
-    let embedded = Connection {
-        brokers: broker.address(),
-        sasl: None,
-    };
+    let embedded = Connection::open(broker.address());
     let mut documents = Documents::read(args, &embedded)?;
     let feed = Feed::choose(args)?;
     match feed {
@@ -112,6 +109,7 @@ async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyho
     let server = Server {
         url: format!("http://{}", listener.local_addr()?),
         token: Some(token.clone()),
+        ca: None,
     };
     let roles = Roles {
         api: true,

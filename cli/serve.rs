@@ -2,23 +2,22 @@
 
 mod logs;
 mod oidc;
+mod secrets;
 mod signals;
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use anyhow::Context;
-use databus_api::{Oidc, OperatorToken, Service};
+use databus_api::{Oidc, Service};
 use databus_model::ByteSize;
 use databus_router::Router;
 use databus_store::Store;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
 
-use crate::{
-    exit::Invalid,
-    sinks::{self, Sinks},
-};
+use crate::sinks::{self, Sinks};
 pub use logs::Logs;
+use secrets::Keys;
 pub use signals::shutdown_signal;
 
 /// How long requests under way get to finish at shutdown.
@@ -37,7 +36,8 @@ pub enum Command {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The operator's token is DATABUS_ADMIN_TOKEN. Without it, one is made and printed once."
+    after_help = "The operator's token is DATABUS_ADMIN_TOKEN. Without it, one is made and printed once. \
+                  DATABUS_METRICS_TOKEN opens only /metrics."
 )]
 pub struct ServerArgs {
     /// sqlite://FILE, or postgres://... for servers on several machines
@@ -56,6 +56,8 @@ pub struct ServerArgs {
     logs: Logs,
     #[command(flatten)]
     oidc: oidc::Args,
+    #[command(flatten)]
+    secrets: secrets::Args,
 }
 
 #[derive(clap::Args)]
@@ -102,12 +104,12 @@ pub fn run(command: Command) -> anyhow::Result<()> {
             "127.0.0.1:7071"
         };
         let listener = listen(args.listen.as_deref().unwrap_or(default)).await?;
-        let store = Store::open(&args.database).await?;
-        let token = operator_token(&store).await?;
+        let store = Store::open(&args.secrets.database()?.unwrap_or(args.database)).await?;
+        let keys = args.secrets.keys(&store).await?;
         serve(
             store,
             listener,
-            token,
+            keys,
             Roles {
                 api,
                 oidc,
@@ -133,11 +135,11 @@ pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
 pub async fn serve(
     store: Store,
     listener: TcpListener,
-    token: OperatorToken,
+    keys: impl Into<Keys>,
     roles: Roles,
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
-    let metrics = record_metrics()?;
+    let (keys, metrics): (Keys, _) = (keys.into(), record_metrics()?);
     let host = crate::plugin::host()?;
     let sinks = Sinks::new(store.clone(), roles.file_memory);
     let router = roles
@@ -146,7 +148,8 @@ pub async fn serve(
     let service = Service {
         store,
         host,
-        token,
+        token: keys.operator,
+        metrics_token: keys.metrics,
         oidc: roles.oidc,
         check_sinks: sinks::check,
         open_format: sinks::open_format,
@@ -156,9 +159,10 @@ pub async fn serve(
             .map(|router| Box::new(router.readiness()) as _),
         serves_api: roles.api,
     };
-    tracing::info!("listening on http://{}", listener.local_addr()?);
+    let scheme = if keys.tls.is_some() { "https" } else { "http" };
+    tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
     let (stop, stopped) = oneshot::channel::<()>();
-    let serving = tokio::spawn(service.serve(listener, async { _ = stopped.await }));
+    let serving = tokio::spawn(service.serve(listener, keys.tls, async { _ = stopped.await }));
 
     shutdown.await;
     tracing::info!("draining");
@@ -188,26 +192,6 @@ fn file_memory(text: &str) -> Result<u64, String> {
     match bytes >= 1 << 20 {
         true => Ok(bytes),
         false => Err(format!("{text} is less than 1MiB")),
-    }
-}
-
-async fn operator_token(store: &Store) -> anyhow::Result<OperatorToken> {
-    match env::var("DATABUS_ADMIN_TOKEN") {
-        Ok(token) if !token.trim().is_empty() => Ok(OperatorToken::new(&token)),
-        Err(env::VarError::NotPresent) => {
-            let (token, made) = OperatorToken::stored(store).await?;
-            if let Some(text) = made {
-                println!(
-                    "The operator's token, shown only this once:\n\n  export DATABUS_TOKEN={text}\n"
-                );
-            }
-            Ok(token)
-        }
-        _ => Err(Invalid(
-            "DATABUS_ADMIN_TOKEN is empty or not text: set a token, or unset it to have one made"
-                .into(),
-        )
-        .into()),
     }
 }
 

@@ -1,11 +1,14 @@
 //! Requests to the API, with its problems turned into messages.
 
-use std::time::Duration;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::Context;
 use databus_api::{Mistake, Problem};
 use databus_model::Key;
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, header};
+use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url, header};
 use serde::de::DeserializeOwned;
 
 use crate::exit::Invalid;
@@ -31,6 +34,9 @@ pub struct Server {
     /// The bearer token
     #[arg(long, global = true, env = "DATABUS_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
+    /// For https: trust the authorities in this PEM file, in place of the system's
+    #[arg(long, global = true, value_name = "FILE", env = "DATABUS_CA")]
+    pub ca: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -58,6 +64,8 @@ impl Api {
         if base.scheme() == "http" {
             // Loading the system's certificates takes time, and fails where there are none.
             http = http.tls_certs_only([]);
+        } else if let Some(file) = &server.ca {
+            http = http.tls_certs_only(authorities(file)?);
         }
         Ok(Self {
             http: http.build()?,
@@ -138,6 +146,11 @@ impl Api {
         let response = request.send().await.map_err(|error| {
             let error = anyhow::Error::from(error);
             let cause = error.root_cause();
+            if cause.to_string().contains("certificate") {
+                return anyhow::anyhow!(
+                    "cannot trust {base}: {cause}. Set DATABUS_CA to its authority's PEM file"
+                );
+            }
             anyhow::anyhow!(
                 "no answer from {base}: {cause}. Start `databus serve`, or set DATABUS_URL"
             )
@@ -164,6 +177,13 @@ impl Api {
             _ => anyhow::Error::msg(detail),
         })
     }
+}
+
+fn authorities(file: &Path) -> Result<Vec<Certificate>, Invalid> {
+    let text = databus_model::read_secret(file).map_err(Invalid)?;
+    let found = Certificate::from_pem_bundle(text.as_bytes()).ok();
+    let found = found.filter(|found| !found.is_empty());
+    found.ok_or_else(|| Invalid(format!("{} holds no certificate in PEM", file.display())))
 }
 
 /// The query of the next page, from `Link: <?QUERY>; rel="next"`.

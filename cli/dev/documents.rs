@@ -204,10 +204,9 @@ impl StandIns<'_> {
             name: name.clone(),
             kafka: KafkaSource {
                 brokers: users_cluster.unwrap_or(&self.embedded.brokers).clone(),
-                sasl: users_cluster
-                    .and(own)
-                    .and_then(|own| own.kafka.sasl.clone()),
                 group: None,
+                ..(users_cluster.and(own))
+                    .map_or_else(KafkaSource::default, |own| own.kafka.clone())
             },
             topics: vec![self.topic.to_owned()],
             format: own.map_or(Format::Json, |own| own.format),
@@ -248,9 +247,8 @@ impl StandIns<'_> {
             }),
             kafka: (!takes_files).then(|| KafkaDestination {
                 brokers: self.embedded.brokers.clone(),
-                sasl: None,
                 create_topics: true,
-                exactly_once: false,
+                ..KafkaDestination::default()
             }),
             create_topics: false,
             exactly_once: false,

@@ -21,6 +21,7 @@ mod patience;
 mod plan;
 mod quota;
 mod reporter;
+mod rotation;
 mod shipping;
 mod source;
 mod supervisor;

@@ -20,6 +20,7 @@ use crate::{
     outlet::Outlet,
     plan::{Outlets, Plan},
     quota::Quotas,
+    rotation::Rotation,
     source::Source,
     supervisor,
     threads::{join, spawn},
@@ -48,6 +49,7 @@ struct Loader<'a> {
     replays: Vec<Arc<Replay>>,
     running: BTreeMap<Name, (Arc<Source>, JoinHandle<()>)>,
     stopping: Vec<JoinHandle<()>>,
+    rotation: Rotation,
 }
 
 pub fn run(shared: &Arc<Shared>, host: Host, connector: &dyn Connector, work: Sender<Work>) {
@@ -65,6 +67,7 @@ pub fn run(shared: &Arc<Shared>, host: Host, connector: &dyn Connector, work: Se
         replays: Vec::new(),
         running: BTreeMap::new(),
         stopping: Vec::new(),
+        rotation: Rotation::default(),
     };
     let mut latest = shared.store.watch();
     while !shared.draining.load(Relaxed) {
@@ -73,13 +76,16 @@ pub fn run(shared: &Arc<Shared>, host: Host, connector: &dyn Connector, work: Se
         if !failed || shared.loaded.load().is_some() {
             loader.publish();
         }
-        shared.runtime.block_on(async {
+        let rotated = shared.runtime.block_on(async {
             tokio::select! {
                 Ok(()) = latest.changed() => {}
                 () = shared.reload.notified() => {}
                 () = tokio::time::sleep(RETRY), if failed => {}
+                rotated = loader.rotation.next() => return rotated,
             }
+            Vec::new()
         });
+        loader.reconnect(rotated);
     }
     loader.definitions.clear();
     loader.stop_deleted_sources();
@@ -101,6 +107,7 @@ impl Loader<'_> {
 
     fn apply(&mut self, changes: Changes) {
         self.compiler.apply(&changes);
+        self.rotation.follow(&changes);
         for key in &changes.deleted {
             match key.kind {
                 Kind::Source => drop(self.definitions.remove(&key.name)),
@@ -137,6 +144,19 @@ impl Loader<'_> {
             let outlet = Arc::new(Outlet::new(self.connector.connect(name, &kind)));
             Arc::make_mut(&mut self.outlets).insert(name.clone(), outlet);
             self.kinds.insert(name.clone(), kind);
+        }
+    }
+
+    /// Takes effect when the next plan is published.
+    fn reconnect(&mut self, resources: Vec<Resource>) {
+        for resource in resources {
+            let name = resource.key().name;
+            if let Resource::Destination(destination) = resource {
+                self.kinds.remove(&name);
+                self.connect(&destination);
+            } else if let Some((source, _)) = self.running.get(&name) {
+                source.stopping.store(true, Relaxed);
+            }
         }
     }
 

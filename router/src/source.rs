@@ -2,7 +2,10 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use arc_swap::ArcSwap;
@@ -108,6 +111,7 @@ impl Source {
     pub fn reads_as(&self, id: i64, other: &databus_model::Source) -> bool {
         let teams = self.definition.teams.clone();
         self.id == id
+            && !self.stopping.load(Relaxed)
             && self.definition
                 == databus_model::Source {
                     teams,

@@ -31,6 +31,8 @@ pub enum Access {
     /// An editor of the `{team}` in the path.
     Editor,
     Operator,
+    /// The token for metrics, which needs no database.
+    Scraper,
 }
 
 /// Who a token stands for.
@@ -50,6 +52,7 @@ impl Access {
             Self::Viewer => "the team's viewers and editors",
             Self::Editor => "the team's editors",
             Self::Operator => "the operator",
+            Self::Scraper => "the token for metrics, and the operator",
         }
     }
 }
@@ -120,7 +123,9 @@ pub async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    if access == Access::Public {
+    if access == Access::Public
+        || access == Access::Scraper && auth::is_scraper(&service, request.headers())
+    {
         return next.run(request).await;
     }
     let caller = auth::identify(&service, request.headers()).await;
@@ -142,7 +147,7 @@ async fn admit(caller: Caller, access: Access, mut request: Request) -> Result<R
         Access::Public | Access::Filtered => {}
         Access::Viewer => caller.require(Role::Viewer, &team_in_path(&mut request).await?)?,
         Access::Editor => caller.require(Role::Editor, &team_in_path(&mut request).await?)?,
-        Access::Operator => {
+        Access::Operator | Access::Scraper => {
             let (method, path) = (request.method(), request.uri().path());
             caller.require_operator(&format!("call {method} {path}"))?;
         }

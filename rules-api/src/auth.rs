@@ -62,6 +62,11 @@ pub async fn whoami(Extension(caller): Extension<Caller>) -> Json<Caller> {
     Json(caller)
 }
 
+pub fn is_scraper(service: &Service, headers: &HeaderMap) -> bool {
+    let tokens = service.metrics_token.as_ref().zip(bearer_token(headers));
+    tokens.is_some_and(|(known, sent)| known.is(sent))
+}
+
 pub async fn identify(service: &Service, headers: &HeaderMap) -> Result<Caller, Problem> {
     let token = bearer_token(headers);
     let token = token.ok_or_else(|| Problem::unauthorized("the request has no bearer token"))?;
@@ -71,6 +76,9 @@ pub async fn identify(service: &Service, headers: &HeaderMap) -> Result<Caller, 
             operator: true,
             teams: BTreeMap::new(),
         }),
+        _ if is_scraper(service, headers) => {
+            return Err(Problem::forbidden("that token opens only /metrics"));
+        }
         _ if token.starts_with(PREFIX) => team_token(&service.store, token).await?,
         Some(oidc) if token.contains('.') => Some(user(&service.store, oidc, token).await?),
         _ => None,

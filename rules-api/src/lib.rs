@@ -22,6 +22,7 @@ mod status;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod tokens;
 mod top;
 pub mod trial;
@@ -47,6 +48,7 @@ pub use problem::{Mistake, Problem};
 pub use replays::{Bound, ReplayRequest, ReplayStart, ReplayStatus};
 pub use routes::path_of;
 pub use status::{GapStatus, LaneStatus, RouterStatus, SourceStatus, State, Status};
+pub use tls::Identity;
 pub use tokens::{NewToken, TokenRequest};
 pub use top::Top;
 
@@ -58,6 +60,8 @@ pub struct Service {
     pub store: Store,
     pub host: Host,
     pub token: OperatorToken,
+    /// Opens `/metrics`, and nothing else.
+    pub metrics_token: Option<OperatorToken>,
     pub oidc: Option<Oidc>,
     pub check_sinks: SinkCheck,
     pub open_format: databus_sink::formats::OpenFormat,
@@ -74,10 +78,20 @@ impl Service {
     pub async fn serve(
         self,
         listener: TcpListener,
+        tls: Option<Identity>,
         shutdown: impl Future<Output = ()> + Send + 'static,
     ) -> io::Result<()> {
-        let serving = axum::serve(listener, route::router(Arc::new(self)));
-        serving.with_graceful_shutdown(shutdown).await
+        let routes = route::router(Arc::new(self));
+        match tls {
+            Some(identity) => {
+                let serving = axum::serve(identity.listen(listener), routes);
+                serving.with_graceful_shutdown(shutdown).await
+            }
+            None => {
+                let serving = axum::serve(listener, routes);
+                serving.with_graceful_shutdown(shutdown).await
+            }
+        }
     }
 }
 

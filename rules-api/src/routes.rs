@@ -3,7 +3,7 @@
 use databus_model::Kind;
 
 use crate::{
-    access::Access::{self, Editor, Filtered, Operator, Public, Viewer},
+    access::Access::{self, Editor, Filtered, Operator, Public, Scraper, Viewer},
     auth, dead_letters, diff, edits, health, history, openapi, plugins, replays, resources,
     route::{Route, Routes},
     status, tokens, top,
@@ -30,7 +30,7 @@ pub fn of_every_server() -> Routes {
     Routes::under("", None)
         .add("GET /healthz", Public, health::alive, "Whether the process runs")
         .add("GET /readyz", Public, health::ready, "Whether it can do its work")
-        .add("GET /metrics", Operator, health::metrics, "Metrics for Prometheus")
+        .add("GET /metrics", Scraper, health::metrics, "Metrics for Prometheus")
 }
 
 #[rustfmt::skip]

@@ -55,6 +55,7 @@ impl Server {
             store: store.clone(),
             host: Host::new(Options::default()).unwrap(),
             token: OperatorToken::new(TOKEN),
+            metrics_token: None,
             oidc,
             check_sinks: |_, _| Ok(()),
             open_format: |_| Box::new(|_| None),
@@ -70,7 +71,7 @@ impl Server {
             http: reqwest::Client::new(),
             _folder: Arc::new(folder),
         };
-        tokio::spawn(service.serve(listener, std::future::pending()));
+        tokio::spawn(service.serve(listener, None, std::future::pending()));
         server.ok("POST apply", BASE).await;
         server
     }

@@ -18,6 +18,7 @@ mod quotas;
 mod replay;
 mod restarts;
 mod routing;
+mod security;
 mod source_faults;
 mod source_formats;
 mod teams;

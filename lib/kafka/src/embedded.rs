@@ -69,10 +69,7 @@ mod tests {
     #[test]
     fn the_clients_work_against_it_and_keep_every_byte() {
         let broker = EmbeddedBroker::start().unwrap();
-        let connection = Connection {
-            brokers: broker.address(),
-            sasl: None,
-        };
+        let connection = Connection::open(broker.address());
         let cluster = Cluster::connect(&connection).unwrap();
         assert!(cluster.topic("made").unwrap_err().is_missing_topic());
         cluster.create_topic("made", None, &[]).unwrap();

@@ -20,3 +20,4 @@ pub use error::{Code, Error, Result};
 pub use fetcher::{Fetched, Fetcher, Pace};
 pub use member::{Member, Rebalance};
 pub use producer::{Guarantee, Producer, Record, Report, TopicWriter};
+pub use settings::{PROPERTIES, check_property};

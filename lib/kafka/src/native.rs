@@ -113,7 +113,7 @@ impl Handle {
             // SAFETY: the event is alive.
             match unsafe { sys::rd_kafka_event_type(event.as_ptr()) } {
                 sys::RD_KAFKA_EVENT_DR => return Some(event),
-                sys::RD_KAFKA_EVENT_LOG => log(&event),
+                sys::RD_KAFKA_EVENT_LOG => self.note(log(&event)),
                 _ => self.note(event_outcome(&event).err()),
             }
             timeout = Duration::ZERO;
@@ -123,7 +123,12 @@ impl Handle {
     fn note(&self, error: Option<Error>) {
         // "All brokers are down" always follows the error that says why.
         if let Some(error) = error.filter(|error| error.code != Code::AllBrokersDown) {
-            *self.trouble.lock() = Some(error);
+            let mut trouble = self.trouble.lock();
+            // A broker that refuses credentials also hangs up, at times before it has said why.
+            let is_hang_up = !error.is_refusal() && !error.to_string().contains("Connect to");
+            if !(is_hang_up && trouble.as_ref().is_some_and(Error::is_refusal)) {
+                *trouble = Some(error);
+            }
         }
     }
 
@@ -141,7 +146,7 @@ impl Handle {
         if !vague.contains(&error.code) {
             return error;
         }
-        let cause = self.trouble.lock().clone().unwrap_or(error);
+        let cause = self.trouble.lock().clone().unwrap_or(error).diagnosed();
         cause.about(format_args!("cannot reach Kafka at {}", self.brokers))
     }
 }
@@ -169,7 +174,8 @@ pub(crate) fn event_outcome(event: &NativeEvent) -> Result<()> {
     }
 }
 
-fn log(event: &NativeEvent) {
+/// A broker that hangs up on the wrong protocol shows only in the log, so that is returned.
+fn log(event: &NativeEvent) -> Option<Error> {
     let (mut facility, mut line, mut level) = (ptr::null(), ptr::null(), 0);
     // SAFETY: this is a log event, and it owns the text that the call points to.
     let line = unsafe {
@@ -177,6 +183,7 @@ fn log(event: &NativeEvent) {
         text(line)
     };
     tracing::debug!(target: "librdkafka", "{line}");
+    (line.contains("Disconnected")).then(|| Error::new(Code::BrokerTransportFailure, line))
 }
 
 pub(crate) fn check(code: RDKafkaRespErr) -> Result<()> {

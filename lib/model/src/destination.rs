@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Connection, FilesDestination, Grant, Name, Sasl, resource::is_default};
+use crate::{FilesDestination, Grant, Name, connection::with_connection, resource::is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,18 +26,15 @@ pub struct Destination {
     pub teams: Vec<Grant>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct KafkaDestination {
-    pub brokers: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub sasl: Option<Sasl>,
-    /// Create the topics that rules name, with the cluster's default settings.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub create_topics: bool,
-    /// Write in transactions, so that a `read_committed` consumer sees each delivery once.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub exactly_once: bool,
+with_connection! {
+    pub struct KafkaDestination {
+        /// Create the topics that rules name, with the cluster's default settings.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub create_topics: bool,
+        /// Write in transactions, so that a `read_committed` consumer sees each delivery once.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub exactly_once: bool,
+    }
 }
 
 /// What a destination writes to.
@@ -45,15 +42,6 @@ pub struct KafkaDestination {
 pub enum DestinationKind {
     Kafka(KafkaDestination),
     Files(FilesDestination),
-}
-
-impl KafkaDestination {
-    pub fn connection(&self) -> Connection {
-        Connection {
-            brokers: self.brokers.clone(),
-            sasl: self.sasl.clone(),
-        }
-    }
 }
 
 impl Destination {

@@ -1,19 +1,102 @@
-//! `${NAME}` in a source or a destination, read from each server's own environment.
+//! `${NAME}` and `${file:PATH}` in a document, read on each server.
+
+use std::{fs, io, path::Path};
 
 use serde_json::Value;
 
-use crate::{Connection, FilesDestination, Step};
+use crate::{Connection, Digest, FilesDestination, Resource, Step};
+
+/// Far above a bundle of every public certificate authority.
+const MAX_SECRET_BYTES: u64 = 4 << 20;
+
+/// The text with every `${NAME}` and `${file:PATH}` replaced. An error names what is missing.
+pub fn expanded(text: &str) -> Result<String, String> {
+    expand(text, |name| std::env::var(name).ok())
+}
+
+/// A file's text, without the marks that editors put at its ends.
+pub fn read_secret(path: &Path) -> Result<String, String> {
+    read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let about = fs::metadata(path)?;
+    if !about.is_file() || about.len() > MAX_SECRET_BYTES {
+        return Err(io::Error::other("it is not a plain file of at most 4 MiB"));
+    }
+    let text = fs::read_to_string(path)?;
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+}
+
+/// What a field that holds PEM, or the path of it, stands for.
+fn pem(text: &str) -> Result<String, String> {
+    let is_pem = |text: &str| text.contains("-----BEGIN ");
+    let given = expanded(text)?;
+    if is_pem(&given) {
+        return Ok(given);
+    }
+    // The error leaves the path out, since it may be a key in another form.
+    match read(Path::new(&given)) {
+        Ok(text) if is_pem(&text) => Ok(text),
+        Ok(_) => Err("its file is not in PEM, which starts with -----BEGIN".to_owned()),
+        Err(error) => Err(format!(
+            "it is not PEM, or a file that can be read: {error}"
+        )),
+    }
+}
 
 impl Connection {
-    /// With every `${NAME}` replaced. An error names the variable that is not set.
+    /// With every variable replaced, and certificates and keys as PEM.
     pub fn expanded(&self) -> Result<Connection, String> {
-        let mut expanded = self.clone();
-        let login = expanded.sasl.iter_mut();
-        let login = login.flat_map(|sasl| [&mut sasl.username, &mut sasl.password]);
-        for text in login.chain([&mut expanded.brokers]) {
-            *text = expand(text, |name| std::env::var(name).ok())?;
+        let mut whole = self.clone();
+        let mut texts = Vec::from_iter(whole.properties.values_mut());
+        texts.push(&mut whole.brokers);
+        if let Some(sasl) = &mut whole.sasl {
+            texts.extend([&mut sasl.username, &mut sasl.password]);
         }
-        Ok(expanded)
+        if let Some(tls) = &mut whole.tls {
+            texts.extend(&mut tls.key_password);
+            for (field, text) in [
+                ("ca", &mut tls.ca),
+                ("certificate", &mut tls.certificate),
+                ("key", &mut tls.key),
+            ] {
+                let found = text.as_deref().map(pem).transpose();
+                *text = found.map_err(|why| format!("tls.{field}: {why}"))?;
+            }
+        }
+        for text in texts {
+            *text = expanded(text)?;
+        }
+        Ok(whole)
+    }
+}
+
+impl Resource {
+    /// For a source or a destination: changes when a file that its connections read does.
+    pub fn outside_settings(&self) -> Option<Digest> {
+        let mut document = match self {
+            Self::Source(_) | Self::Destination(_) => serde_json::to_value(self).ok()?,
+            _ => return None,
+        };
+        document["teams"].take();
+        let (mut unvisited, mut found) = (vec![(&document, false)], String::new());
+        while let Some((value, in_tls)) = unvisited.pop() {
+            match value {
+                Value::String(text) if in_tls || text.contains("${file:") => {
+                    found.extend(pem(text).or_else(|_| expanded(text)));
+                    found.push('\0');
+                }
+                Value::Array(items) => unvisited.extend(items.iter().map(|item| (item, false))),
+                Value::Object(fields) => {
+                    let fields = fields.iter();
+                    unvisited.extend(fields.map(|(name, field)| (field, in_tls || name == "tls")));
+                }
+                _ => {}
+            }
+        }
+        Some(Digest::of(found.as_bytes()))
     }
 }
 
@@ -28,7 +111,7 @@ impl FilesDestination {
             &mut expanded.secret_access_key,
         ];
         for text in options.into_iter().flatten().chain([&mut expanded.url]) {
-            *text = expand(text, |name| std::env::var(name).ok())?;
+            *text = self::expanded(text)?;
         }
         Ok(expanded)
     }
@@ -54,7 +137,7 @@ impl Step {
         let mut unvisited = Vec::from_iter(&mut expanded.config);
         while let Some(value) = unvisited.pop() {
             match value {
-                Value::String(text) => *text = expand(text, |name| std::env::var(name).ok())?,
+                Value::String(text) => *text = self::expanded(text)?,
                 Value::Array(items) => unvisited.extend(items),
                 Value::Object(fields) => unvisited.extend(fields.values_mut()),
                 _ => {}
@@ -64,7 +147,7 @@ impl Step {
     }
 }
 
-/// Whether the text is just `${NAME}`, and so gives nothing away.
+/// Whether the text is just `${NAME}` or `${file:PATH}`, and so gives nothing away.
 pub(crate) fn is_variable(text: &str) -> bool {
     matches!(leading_variable(text), Some((_, "")))
 }
@@ -75,7 +158,10 @@ fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String,
     while let Some(first) = rest.chars().next() {
         if let Some((name, after)) = leading_variable(rest) {
             let unset = || format!("the environment variable {name} is not set on this server");
-            expanded += &lookup(name).ok_or_else(unset)?;
+            expanded += &match name.strip_prefix("file:") {
+                Some(path) => read_secret(Path::new(path))?,
+                None => lookup(name).ok_or_else(unset)?,
+            };
             rest = after;
         } else {
             expanded.push(first);
@@ -85,10 +171,13 @@ fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String,
     Ok(expanded)
 }
 
-/// The name in a `${NAME}` at the start of `text`, and what follows it.
+/// The inside of a `${NAME}` or a `${file:PATH}` at the start of `text`, and what follows it.
 fn leading_variable(text: &str) -> Option<(&str, &str)> {
     let text = text.strip_prefix("${")?;
-    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
+    let end = match text.starts_with("file:") {
+        true => text.find(['}', '$'])?,
+        false => text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?,
+    };
     let (name, rest) = text.split_at(end);
     Some((name, rest.strip_prefix('}')?)).filter(|_| !name.is_empty())
 }
@@ -105,6 +194,25 @@ mod tests {
     fn variables_are_replaced_once_and_other_dollars_stay() {
         let expanded = expand("${HOST}:1,é$HOST${}${a b}${HOST", lookup);
         assert_eq!(expanded.unwrap(), "${kafka}:1,é$HOST${}${a b}${HOST");
+    }
+
+    #[test]
+    fn a_file_gives_its_text_as_any_editor_saves_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let variable = format!("${{file:{}}}", file.path().display());
+        assert!(is_variable(&variable));
+        for saved in [" a${B} ", " a${B} \n", "\u{feff} a${B} \r\n\r\n"] {
+            fs::write(&file, saved).unwrap();
+            assert_eq!(expanded(&variable).unwrap(), " a${B} ");
+        }
+        drop(file);
+        assert!(expanded(&variable).unwrap_err().contains("cannot read /"));
+    }
+
+    #[test]
+    fn a_key_in_the_wrong_form_is_not_quoted() {
+        let refusal = pem("c2VzYW1l").unwrap_err();
+        assert!(refusal.contains("PEM") && !refusal.contains("c2VzYW1l"));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod activity;
 mod columns;
+mod connection;
 mod destination;
 mod document;
 mod environment;
@@ -26,9 +27,11 @@ mod view;
 
 pub use activity::*;
 pub use columns::*;
+pub use connection::*;
 pub use databus_lanes::LaneId;
 pub use destination::*;
 pub use document::*;
+pub use environment::{expanded, read_secret};
 pub use event::*;
 pub use files::*;
 pub use format::*;

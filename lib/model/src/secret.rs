@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Resource, Sasl, SourceGrant, environment::is_variable};
+use crate::{Resource, SourceGrant, environment::is_variable};
 
 /// Stands in for a secret.
 pub const REDACTED: &str = "<redacted>";
@@ -54,9 +54,9 @@ impl Resource {
         let mut secrets = Vec::new();
         match self {
             Self::Source(source) => {
-                secrets.extend(password("kafka", &mut source.kafka.sasl));
+                secrets.extend(source.kafka.secrets("kafka"));
                 if let Some(elsewhere) = &mut source.dead_letters.kafka {
-                    secrets.extend(password("dead_letters.kafka", &mut elsewhere.sasl));
+                    secrets.extend(elsewhere.secrets("dead_letters.kafka"));
                 }
                 secrets.extend(source.teams.iter_mut().flat_map(hash_keys));
                 let registry = source.schema_registry.as_mut();
@@ -65,7 +65,7 @@ impl Resource {
             }
             Self::Destination(destination) => {
                 if let Some(kafka) = &mut destination.kafka {
-                    secrets.extend(password("kafka", &mut kafka.sasl));
+                    secrets.extend(kafka.secrets("kafka"));
                 }
                 let files = destination.files.as_mut();
                 let key = files.and_then(|files| files.secret_access_key.as_mut());
@@ -75,11 +75,6 @@ impl Resource {
         }
         secrets
     }
-}
-
-fn password<'a>(connection: &str, login: &'a mut Option<Sasl>) -> Option<Secret<'a>> {
-    let password = &mut login.as_mut()?.password;
-    Some((format!("{connection}.sasl.password"), password))
 }
 
 /// Their fields name the team, not its place, so that reordering grants cannot swap keys.

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Delimited, Format, Framing, Name, SchemaRegistry, SourceGrant, resource::is_default};
+use crate::{
+    Connection, Delimited, Format, Framing, Name, SchemaRegistry, SourceGrant,
+    connection::with_connection, resource::is_default,
+};
 
 /// Topics that Databus writes for itself start with this. No pattern matches them.
 pub const OWN_TOPICS: &str = "databus.";
@@ -36,15 +39,12 @@ pub struct Source {
     pub teams: Vec<SourceGrant>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct KafkaSource {
-    pub brokers: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub sasl: Option<Sasl>,
-    /// The consumer group. The default includes an id of the database.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub group: Option<String>,
+with_connection! {
+    pub struct KafkaSource {
+        /// The consumer group. The default includes an id of the database.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub group: Option<String>,
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,32 +66,6 @@ pub struct DeadLetters {
     pub kafka: Option<Connection>,
 }
 
-/// How to reach a Kafka cluster. Any text in it may hold `${NAME}`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Connection {
-    pub brokers: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub sasl: Option<Sasl>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Sasl {
-    #[serde(default)]
-    pub mechanism: Mechanism,
-    pub username: String,
-    pub password: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Mechanism {
-    #[default]
-    #[serde(alias = "PLAIN")]
-    Plain,
-}
-
 impl Source {
     pub fn grant(&self, team: &Name) -> Option<&SourceGrant> {
         self.teams.iter().find(|grant| grant.team() == team)
@@ -104,10 +78,7 @@ impl Source {
     }
 
     pub fn connection(&self) -> Connection {
-        Connection {
-            brokers: self.kafka.brokers.clone(),
-            sasl: self.kafka.sasl.clone(),
-        }
+        self.kafka.connection()
     }
 
     pub fn dead_letter_connection(&self) -> Connection {
@@ -118,13 +89,5 @@ impl Source {
     pub fn dead_letter_topic(&self) -> String {
         let chosen = self.dead_letters.topic.clone();
         chosen.unwrap_or_else(|| format!("{OWN_TOPICS}dead.{}", self.name))
-    }
-}
-
-impl std::fmt::Debug for Sasl {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Sasl")
-            .field("username", &self.username)
-            .finish_non_exhaustive()
     }
 }

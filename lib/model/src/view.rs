@@ -31,8 +31,7 @@ impl Source {
             name: self.name,
             kafka: KafkaSource {
                 brokers: REDACTED.to_owned(),
-                sasl: None,
-                group: None,
+                ..KafkaSource::default()
             },
             topics: self.topics,
             format: self.format,
@@ -58,9 +57,9 @@ impl Destination {
             name: self.name,
             kafka: self.kafka.map(|kafka| KafkaDestination {
                 brokers: REDACTED.to_owned(),
-                sasl: None,
                 create_topics: kafka.create_topics,
                 exactly_once: kafka.exactly_once,
+                ..KafkaDestination::default()
             }),
             files: self.files.map(|_| FilesDestination {
                 url: REDACTED.to_owned(),

@@ -1,13 +1,13 @@
 //! Mistakes in a source or a destination that show without reaching Kafka.
 
-use databus_model::{Destination, DestinationKind, Grant, Source, check_topic};
+use databus_model::{Connection, Destination, DestinationKind, Grant, Source, check_topic};
 
 use super::{Finding, finding};
 
 pub fn source(source: &Source) -> Result<(), Finding> {
-    brokers("kafka.brokers", &source.kafka.brokers)?;
+    connection("kafka", &source.connection())?;
     if let Some(elsewhere) = &source.dead_letters.kafka {
-        brokers("dead_letters.kafka.brokers", &elsewhere.brokers)?;
+        connection("dead_letters.kafka", elsewhere)?;
     }
     if source
         .kafka
@@ -43,7 +43,7 @@ pub fn destination(destination: &Destination) -> Result<(), Finding> {
     let DestinationKind::Kafka(kafka) = kind else {
         return Ok(());
     };
-    brokers("kafka.brokers", &kafka.brokers)?;
+    connection("kafka", &kafka.connection())?;
     for (n, grant) in destination.teams.iter().enumerate() {
         let Grant::Listed { allow, .. } = grant else {
             continue;
@@ -70,9 +70,22 @@ fn topic_or_pattern(entry: &str) -> Result<(), String> {
     check_topic(entry).map_err(|error| format!("{error}. A regular expression starts with ^"))
 }
 
+fn connection(at: &str, connection: &Connection) -> Result<(), Finding> {
+    brokers(&format!("{at}.brokers"), &connection.brokers)?;
+    let tls = connection.tls.as_ref();
+    if tls.is_some_and(|tls| tls.certificate.is_some() != tls.key.is_some()) {
+        let message = "mutual TLS needs both `certificate` and `key`";
+        return Err(finding(format!("{at}.tls"), message));
+    }
+    connection.properties.iter().try_for_each(|(name, value)| {
+        let checked = databus_kafka::check_property(name, value);
+        checked.map_err(|why| finding(format!("{at}.properties"), why))
+    })
+}
+
 fn brokers(field: &str, brokers: &str) -> Result<(), Finding> {
     let has_valid_port = |broker: &str| match broker.trim().rsplit_once(':') {
-        Some((_, port)) => port.parse::<u16>().is_ok() || port.contains(['$', ']', '/']),
+        Some((_, port)) => port.parse::<u16>().is_ok() || port.contains(['$', '}', ']', '/']),
         None => true,
     };
     let is_blank = brokers.trim_matches([' ', ',']).is_empty();

@@ -35,7 +35,9 @@ pub use reqwest::Method;
 pub use route::{Proxied, Route};
 pub use rustix::process::Signal;
 pub use sender::Sender;
-pub use services::{PrivateBroker, free_address, kafka_tool, postgres_url, sql, unique};
+pub use services::{
+    PrivateBroker, TlsPostgres, certify, free_address, kafka_tool, postgres_url, sql, unique,
+};
 pub use status::{Lag, LaneStatus, Status};
 pub use traffic::{Traffic, numbered, padded};
 pub use wait::{PATIENCE, eventually, wait_until};

@@ -1,10 +1,10 @@
 //! The services that `tests/services` runs, found through the variables that it prints.
 
-use std::{fs, net::TcpListener, process::Command};
+use std::{fs, net::TcpListener, path::Path, process::Command};
 
 use tempfile::TempDir;
 
-use crate::{Kafka, Process, process::succeed};
+use crate::{Kafka, Process, Signal, process::succeed};
 
 /// A cluster of one test's own, which it may kill.
 pub struct PrivateBroker {
@@ -14,9 +14,23 @@ pub struct PrivateBroker {
 
 impl PrivateBroker {
     pub fn start() -> Self {
-        let directory = TempDir::new().unwrap();
-        let process = Self::launch(&directory);
-        Self { process, directory }
+        Self::of_kind("plain")
+    }
+
+    /// With listeners for TLS beside its plain one. `tests/services` describes them.
+    pub fn with_tls() -> Self {
+        Self::of_kind("tls")
+    }
+
+    /// The path of one of its files, such as `ca.pem`.
+    pub fn file(&self, name: &str) -> String {
+        self.directory.path().join(name).display().to_string()
+    }
+
+    /// The address of the listener `sasl` or `mutual`.
+    pub fn listener(&self, name: &str) -> String {
+        let address = fs::read_to_string(self.file(&format!("{name}-brokers")));
+        address.unwrap().trim().to_owned()
     }
 
     pub fn kafka(&self) -> Kafka {
@@ -31,14 +45,57 @@ impl PrivateBroker {
     /// Comes back at the same address, with the same data.
     pub fn restart(&mut self) {
         self.kill();
-        self.process = Self::launch(&self.directory);
+        self.process = Self::launch(&self.directory, "as-before");
     }
 
-    fn launch(directory: &TempDir) -> Process {
-        let mut process = Process::spawn(script().arg("broker").arg(directory.path()));
+    fn of_kind(kind: &str) -> Self {
+        let directory = TempDir::new().unwrap();
+        let process = Self::launch(&directory, kind);
+        Self { process, directory }
+    }
+
+    fn launch(directory: &TempDir, kind: &str) -> Process {
+        let mut process = Process::spawn(script().arg("broker").arg(directory.path()).arg(kind));
         process.await_log("Kafka Server started");
         process
     }
+}
+
+/// A PostgreSQL server of one test's own, which takes only TLS.
+pub struct TlsPostgres {
+    process: Process,
+    directory: TempDir,
+}
+
+impl TlsPostgres {
+    pub fn start() -> Self {
+        let directory = TempDir::new().unwrap();
+        let mut process = Process::spawn(script().arg("postgres").arg(directory.path()));
+        process.await_log("ready to accept connections");
+        Self { process, directory }
+    }
+
+    /// Without a query.
+    pub fn url(&self) -> String {
+        let port = fs::read_to_string(self.directory.path().join("postgres/port"));
+        format!("postgres://databus@127.0.0.1:{}/postgres", port.unwrap())
+    }
+
+    pub fn ca(&self) -> String {
+        format!("{}/postgres/ca.pem", self.directory.path().display())
+    }
+}
+
+impl Drop for TlsPostgres {
+    fn drop(&mut self) {
+        self.process.signal(Signal::QUIT);
+        self.process.await_exit();
+    }
+}
+
+/// Fills a folder with `NAME.pem` and `NAME.key` for a new `ca`, and its `server` and `client`.
+pub fn certify(folder: &Path) {
+    succeed(script().arg("certificates").arg(folder), b"");
 }
 
 /// The URL of a new, empty PostgreSQL database.

@@ -1,0 +1,4 @@
+//! TLS, logins, permissions and secrets.
+
+mod kafka;
+mod servers;
