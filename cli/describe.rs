@@ -1,6 +1,9 @@
 //! The commands that describe Databus to other tools. They need no server.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
 
 use clap::CommandFactory;
 
@@ -12,6 +15,8 @@ pub enum Command {
     JsonSchema,
     /// Print the API's OpenAPI document
     Openapi,
+    /// Write the reference pages of commands, configuration and metrics into a folder
+    Reference { folder: PathBuf },
 }
 
 pub fn run(command: Command) -> anyhow::Result<()> {
@@ -22,6 +27,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::JsonSchema => writeln!(text, "{:#}", databus_api::document_schema())?,
         Command::Openapi => writeln!(text, "{:#}", databus_api::openapi())?,
+        Command::Reference { folder } => crate::reference::write(&folder)?,
     }
     Ok(io::stdout().write_all(&text)?)
 }

@@ -10,6 +10,10 @@ pub struct Invalid(pub String);
 #[derive(Debug)]
 pub struct Differs;
 
+/// As an error's context: report it in the log, whose readers expect nothing else on that stream.
+#[derive(Debug)]
+pub struct Logged;
+
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
@@ -21,7 +25,11 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     if error.is::<Differs>() {
         return ExitCode::FAILURE;
     }
-    eprintln!("error: {error:#}");
+    if error.is::<Logged>() {
+        tracing::error!("{error:#}");
+    } else {
+        eprintln!("error: {error:#}");
+    }
     ExitCode::from(if error.is::<Invalid>() { 2 } else { 1 })
 }
 
@@ -40,3 +48,9 @@ impl fmt::Display for Differs {
 }
 
 impl std::error::Error for Differs {}
+
+impl fmt::Display for Logged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("stopping")
+    }
+}

@@ -6,6 +6,7 @@ mod describe;
 mod dev;
 mod exit;
 mod plugin;
+mod reference;
 mod route;
 mod serve;
 mod sinks;

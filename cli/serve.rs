@@ -9,20 +9,22 @@ use std::time::Duration;
 
 use anyhow::Context;
 use databus_api::{Oidc, Service};
+use databus_metrics::Exporter;
 use databus_model::ByteSize;
 use databus_router::Router;
 use databus_store::Store;
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
 
-use crate::sinks::{self, Sinks};
+use crate::{
+    exit::Logged,
+    sinks::{self, Sinks},
+};
 pub use logs::Logs;
 use secrets::Keys;
 pub use signals::shutdown_signal;
 
 /// How long requests under way get to finish at shutdown.
 const REQUEST_GRACE: Duration = Duration::from_secs(3);
-const METRICS_UPKEEP: Duration = Duration::from_secs(5);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -62,8 +64,6 @@ pub struct ServerArgs {
 
 #[derive(clap::Args)]
 pub struct RouterArgs {
-    #[command(flatten)]
-    server: ServerArgs,
     /// Threads that route events [default: one for each core]
     #[arg(long, value_name = "N", env = "DATABUS_WORKERS")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -71,6 +71,12 @@ pub struct RouterArgs {
     /// The memory that all open files may hold together, at least 1MiB [default: 512MiB]
     #[arg(long, value_name = "SIZE", env = "DATABUS_FILE_MEMORY", value_parser = file_memory)]
     file_memory: Option<u64>,
+    /// How many lanes of each source get metrics of their own. The others are summed [default: 500]
+    #[arg(long, value_name = "N", env = "DATABUS_LANES_WITH_METRICS")]
+    lanes_with_metrics: Option<usize>,
+    // Last, or its last heading would take the options above.
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 /// What one process runs.
@@ -122,7 +128,10 @@ pub fn run(command: Command) -> anyhow::Result<()> {
     });
     // A plugin that is still compiling must not delay the exit.
     runtime.shutdown_background();
-    outcome
+    match outcome {
+        Err(error) if args.logs.log_json => Err(error.context(Logged)),
+        outcome => outcome,
+    }
 }
 
 pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
@@ -139,12 +148,13 @@ pub async fn serve(
     roles: Roles,
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
-    let (keys, metrics): (Keys, _) = (keys.into(), record_metrics()?);
+    let (keys, metrics): (Keys, _) = (keys.into(), Exporter::install()?);
     let host = crate::plugin::host()?;
     let sinks = Sinks::new(store.clone(), roles.file_memory);
     let router = roles
         .router
         .map(|options| Router::start(store.clone(), host.clone(), sinks, options));
+    let sampler = router.as_ref().map(Router::sampler);
     let service = Service {
         store,
         host,
@@ -153,7 +163,7 @@ pub async fn serve(
         oidc: roles.oidc,
         check_sinks: sinks::check,
         open_format: sinks::open_format,
-        metrics: Box::new(move || metrics.render()),
+        metrics: Box::new(move || metrics.render(|| sampler.iter().for_each(|sample| sample()))),
         router_ready: router
             .as_ref()
             .map(|router| Box::new(router.readiness()) as _),
@@ -182,6 +192,9 @@ impl RouterArgs {
         let defaults = databus_router::Options::default();
         databus_router::Options {
             workers: self.workers.map_or(defaults.workers, usize::from),
+            lanes_with_metrics: self
+                .lanes_with_metrics
+                .unwrap_or(defaults.lanes_with_metrics),
             ..defaults
         }
     }
@@ -193,16 +206,4 @@ fn file_memory(text: &str) -> Result<u64, String> {
         true => Ok(bytes),
         false => Err(format!("{text} is less than 1MiB")),
     }
-}
-
-fn record_metrics() -> anyhow::Result<PrometheusHandle> {
-    let handle = PrometheusBuilder::new().install_recorder()?;
-    let kept = handle.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(METRICS_UPKEEP).await;
-            kept.run_upkeep();
-        }
-    });
-    Ok(handle)
 }

@@ -41,7 +41,6 @@ pub struct Window {
 }
 
 impl Counters {
-    /// For the live reader's batches only, so that no event counts twice.
     pub fn add_batch(&self, events: usize, output: &Output) {
         let mut counts = self.0.lock();
         counts.read += events;
@@ -102,7 +101,7 @@ impl Shipped {
                 stepped => share(stepped),
             },
             delivered: sent,
-            dropped: share(parcel.dropped),
+            dropped: share(parcel.drops.len() as u32),
             rejected,
         }
     }

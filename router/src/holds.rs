@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use databus_lanes::Route;
+use databus_metrics::STOPS;
 use databus_model::{LaneId, LaneState};
 use databus_pipeline::{
     Cause::{OverBudget, PluginFailing, TeamOverBudget},
@@ -70,8 +71,32 @@ impl Slow {
     }
 }
 
+impl Cause {
+    fn label(&self) -> &'static str {
+        match self {
+            Self::Destination(Closed { busy: true, .. }) => "busy",
+            Self::Destination(_) => "failing",
+            Self::DeadLetters(_) => "dead_letters",
+            Self::Pipeline(PluginFailing { .. }) => "failing_plugin",
+            Self::Pipeline(OverBudget) => "slow_plugin",
+            Self::Pipeline(TeamOverBudget) | Self::OverQuota(_) => "quota",
+            Self::Hopeless(_) | Self::Unready { .. } => "unready",
+        }
+    }
+}
+
 impl Holds {
+    /// Whether the lane last stopped for a plugin, whose words may quote an event.
+    pub fn is_by_plugin(&self, lane: LaneId) -> bool {
+        let holds = self.0.lock();
+        holds
+            .get(&lane)
+            .is_some_and(|hold| matches!(hold.cause, Cause::Pipeline(_)))
+    }
+
     pub fn put(&self, plan: &Plan, lane: LaneId, cause: Cause) {
+        let destination = plan.lane(lane).map_or("", |lane| &lane.destination);
+        STOPS.of([destination, cause.label()]).increment(1);
         let hold = Hold {
             cause,
             since: Instant::now(),

@@ -8,6 +8,7 @@
 
 mod activity;
 mod allowance;
+mod books;
 mod catch_up;
 mod dead_letters;
 mod holds;
@@ -20,6 +21,7 @@ mod partition;
 mod patience;
 mod plan;
 mod quota;
+mod recovery;
 mod reporter;
 mod rotation;
 mod shipping;
@@ -55,6 +57,8 @@ pub struct Options {
     pub workers: usize,
     /// Own every partition, join no consumer group, and commit nothing to Kafka.
     pub solo: bool,
+    /// How many of each source's lanes get series of their own.
+    pub lanes_with_metrics: usize,
 }
 
 pub struct Router {
@@ -100,6 +104,10 @@ impl Router {
             draining: AtomicBool::new(false),
             drained: AtomicBool::new(false),
         });
+        // A series that starts at one shows no increase.
+        for part in ["consumer", "producer", "worker"] {
+            databus_metrics::REBUILDS.of([part]).increment(0);
+        }
         let (work, queue) = crossbeam_channel::unbounded();
         let mut others = vec![spawn("reporter", &shared, reporter::run)];
         for _ in 0..shared.options.workers.max(1) {
@@ -135,6 +143,12 @@ impl Router {
         move || shared.loaded.load().is_some() && !shared.draining.load(Relaxed)
     }
 
+    /// Sets the metrics that are read at each scrape.
+    pub fn sampler(&self) -> impl Fn() + Send + Sync + 'static {
+        let shared = self.shared.clone();
+        move || meters::sample(&shared)
+    }
+
     /// Stops reading, waits a few seconds for what is in flight, and stores the last checkpoints.
     pub async fn drain(self) {
         self.shared.draining.store(true, Relaxed);
@@ -154,6 +168,7 @@ impl Default for Options {
         Self {
             workers: thread::available_parallelism().map_or(1, NonZero::get),
             solo: false,
+            lanes_with_metrics: 500,
         }
     }
 }

@@ -16,7 +16,7 @@ use databus_plugin_host::Host;
 use databus_sink::Connector;
 
 use crate::{
-    Shared, meters,
+    Shared,
     outlet::Outlet,
     plan::{Outlets, Plan},
     quota::Quotas,
@@ -181,7 +181,12 @@ impl Loader<'_> {
                     source.plan.store(Arc::new(plan))
                 }
                 _ => {
-                    let source = Arc::new(Source::new(*id, definition.clone(), plan));
+                    let source = Arc::new(Source::new(
+                        *id,
+                        definition.clone(),
+                        plan,
+                        &self.shared.options,
+                    ));
                     let before = self.running.remove(name).map(stop);
                     let (supervised, work) = (source.clone(), self.work.clone());
                     let thread = spawn("supervisor", self.shared, move |shared| {
@@ -202,7 +207,6 @@ impl Loader<'_> {
             revision: self.revision,
             sources,
         })));
-        meters::revision_loaded(self.revision);
         self.shared.news.ring();
     }
 

@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
 
 use crate::{
+    books::Books,
     catch_up::{Company, ReplayState, Served},
     lag::Landmarks,
     source::Source,
@@ -29,6 +30,7 @@ pub struct Partition {
     pub reads: Reads,
     pub progress: Mutex<Progress>,
     pub sequencer: Sequencer,
+    pub books: Books,
     /// The high watermark, as the live reader last saw it.
     pub end: AtomicI64,
     /// Set under the lock of `progress`. No pass begins after it.
@@ -70,6 +72,7 @@ impl Partition {
                 met_at: None,
             }),
             sequencer: Sequencer::default(),
+            books: Books::default(),
             closed: AtomicBool::new(false),
             caught_up: Condvar::new(),
         };

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
+use databus_metrics::DATABASE_UP;
 use databus_model::{
     Lag, LaneId, LaneReport, LaneState, PartitionReport, PluginLog, Reads, RouterReport,
     SourceReport,
@@ -14,9 +15,7 @@ use databus_model::{
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use crate::{
-    Shared, activity::Window, holds::Gates, loader::Loaded, meters, plan::Plan, source::Source,
-};
+use crate::{Shared, activity::Window, holds::Gates, loader::Loaded, plan::Plan, source::Source};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const MAX_WAITING_LOGS: usize = 10_000;
@@ -53,12 +52,12 @@ pub fn run(shared: &Arc<Shared>) {
     };
     while !shared.drained.load(Relaxed) {
         // A store that is down is already logged, by whoever needs it more.
-        if let Some(Err(error)) = shared
-            .loaded
-            .load_full()
-            .map(|loaded| reporter.report(&loaded))
-        {
-            tracing::debug!(%error, "cannot report");
+        if let Some(loaded) = shared.loaded.load_full() {
+            let outcome = reporter.report(&loaded);
+            DATABASE_UP.of([]).set(f64::from(outcome.is_ok()));
+            if let Err(error) = outcome {
+                tracing::debug!(%error, "cannot report");
+            }
         }
         shared.news.wait(INTERVAL);
     }
@@ -79,12 +78,16 @@ impl Reporter<'_> {
         for source in &loaded.sources {
             let plan = source.plan.load();
             let of_source = source_report(source, &plan);
-            meters::reported(&of_source);
             for lane in &of_source.lanes {
                 let key = (source.id, lane.lane);
                 self.alarms.insert(
                     key,
-                    raise_alarm(&plan, lane, before.get(&key).copied().unwrap_or_default()),
+                    raise_alarm(
+                        source,
+                        &plan,
+                        lane,
+                        before.get(&key).copied().unwrap_or_default(),
+                    ),
                 );
             }
             replaying |= !plan.replays.is_empty();
@@ -110,7 +113,7 @@ impl Reporter<'_> {
     }
 }
 
-fn source_report(source: &Source, plan: &Plan) -> SourceReport {
+pub fn source_report(source: &Source, plan: &Plan) -> SourceReport {
     let (mut owned, mut behind) = (Vec::new(), BTreeMap::<LaneId, Lag>::new());
     let failing = failing_lanes(source, plan);
     for partition in source.owned() {
@@ -219,23 +222,22 @@ fn lanes_of_failing_topics(plan: &Plan) -> HashMap<LaneId, String> {
 }
 
 /// Logs a lane's trouble when it starts, not at every report.
-fn raise_alarm(plan: &Plan, report: &LaneReport, before: Alarm) -> Alarm {
+fn raise_alarm(source: &Source, plan: &Plan, report: &LaneReport, before: Alarm) -> Alarm {
     let left = report.lag.retention_seconds;
     let alarm = Alarm {
-        stuck: matches!(report.state, LaneState::Held | LaneState::Broken),
-        // Three quarters of the topic's retention have gone by.
-        expiring: left.is_some_and(|left| left * 3 < report.lag.seconds),
+        stuck: report.state.is_stuck(),
+        expiring: report.lag.is_expiring(),
     };
     let lane = || match plan.lane(report.lane) {
         Some(lane) => format!("{}/{} to {}", lane.team, lane.rule, lane.destination),
         None => "undecodable events".to_owned(),
     };
     if alarm.stuck && !before.stuck {
-        tracing::warn!(
-            lane = lane(),
-            "held: {}",
-            report.reason.as_deref().unwrap_or_default()
-        );
+        let reason = match source.holds.is_by_plugin(report.lane) {
+            true => "a plugin keeps failing, and `databus status` says how",
+            false => report.reason.as_deref().unwrap_or_default(),
+        };
+        tracing::warn!(lane = lane(), "held: {reason}");
     }
     if alarm.expiring && !before.expiring {
         tracing::warn!(

@@ -14,6 +14,7 @@ use foldhash::HashMap;
 use crate::{
     activity::Shipped,
     holds::Cause,
+    meters::Stopwatch,
     outlet::Outlet,
     partition::Partition,
     patience::Patience,
@@ -52,6 +53,8 @@ type Stop = (usize, Cause);
 /// What the parcels of one pass share.
 #[derive(Default)]
 struct Tally<'a> {
+    /// By the [`Stopwatch`].
+    began: u64,
     sent: usize,
     bytes: HashMap<&'a Name, Purse>,
     /// Every lane of a rule carries the rule's dead letters, and one copy is enough.
@@ -66,6 +69,7 @@ struct Purse {
 
 impl<'a> Shipping<'a> {
     pub fn ship(&self, output: &Output) {
+        let began = Instant::now();
         let mut progress = self.partition.progress.lock();
         for (lane, _) in self.plan.routes.stopped() {
             if let Some(id) = stand_in(self.replay, lane) {
@@ -75,10 +79,12 @@ impl<'a> Shipping<'a> {
         drop(progress);
 
         let (mut deliveries, mut tally) = (Vec::new(), Tally::default());
+        tally.began = Stopwatch::now();
         let mut shipped = Vec::with_capacity(output.parcels().len());
         // Among many rules each look-up waits for memory. In a loop of their own, they wait together.
         let outlet = |parcel: &Parcel| self.source.outlet(self.plan, parcel.lane);
         let outlets = Vec::from_iter(output.parcels().iter().map(outlet));
+        (self.partition.books).enter(self, &self.partition.progress.lock().ledger, output);
         for (parcel, outlet) in output.parcels().iter().zip(outlets) {
             // An earlier part of the batch may have stopped the lane.
             if stand_in(self.replay, parcel.lane).is_none_or(|id| !self.pass.meets(id)) {
@@ -86,7 +92,7 @@ impl<'a> Shipping<'a> {
             }
             deliveries.clear();
             deliveries.extend(output.deliveries(parcel, self.events));
-            self.source.meters.dropped.add(parcel.dropped as usize);
+            self.source.meters.dropped.add(parcel.drops.len());
             let before = (tally.sent, tally.letters.len());
             self.ship_parcel(parcel, outlet, &deliveries, &mut tally);
             let (sent, buried) = (tally.sent - before.0, tally.letters.len() - before.1);
@@ -101,6 +107,7 @@ impl<'a> Shipping<'a> {
         }
         self.source.meters.sent.add(tally.sent);
         self.source.meters.dead_letters.add(tally.letters.len());
+        self.source.meters.ship_time.record(began.elapsed());
     }
 
     fn ship_parcel(
@@ -143,6 +150,12 @@ impl<'a> Shipping<'a> {
             lane: self.plan.routes.lane(parcel.lane),
             ack,
         };
+        if outlet.stopwatch.is_due(tally.began)
+            && let Some((lane, delivery)) = admitted.lane.zip(deliveries.first())
+        {
+            let timestamp = self.replay.is_none().then_some(delivery.timestamp);
+            (outlet.stopwatch).time(&admitted.ack, &lane.destination, timestamp);
+        }
         let halted = parcel
             .stop
             .clone()
@@ -202,6 +215,7 @@ impl<'a> Shipping<'a> {
             tally.sent += sent.handled - sent.refused.len();
             for (index, reason) in sent.refused {
                 let Delivery { event, id, .. } = deliveries[index];
+                (self.partition.books).refused(admitted.id, self.offsets[event], id);
                 let letter = DeadLetter {
                     event,
                     id,

@@ -14,7 +14,9 @@ use databus_model::{Connection, Gap, LaneId, PartitionId, Reads};
 use databus_sink::{KafkaOptions, KafkaSink};
 use parking_lot::{Mutex, RwLock};
 
-use crate::{holds::Holds, meters::SourceMeters, outlet::Outlet, partition::Partition, plan::Plan};
+use crate::{
+    Options, holds::Holds, meters::SourceMeters, outlet::Outlet, partition::Partition, plan::Plan,
+};
 
 pub struct Source {
     pub id: i64,
@@ -83,7 +85,7 @@ pub enum Beyond {
 }
 
 impl Source {
-    pub fn new(id: i64, definition: databus_model::Source, plan: Plan) -> Self {
+    pub fn new(id: i64, definition: databus_model::Source, plan: Plan, options: &Options) -> Self {
         let dead_letters = Outlet::new(Box::new(KafkaSink::new(KafkaOptions {
             connection: definition.dead_letter_connection(),
             create_topics: true,
@@ -98,7 +100,7 @@ impl Source {
             holds: Holds::default(),
             dead_letters,
             dead_letter_topic: [dead_letter_topic],
-            meters: SourceMeters::new(&definition.name),
+            meters: SourceMeters::new(&definition.name, options.lanes_with_metrics),
             health: Mutex::default(),
             gaps: Mutex::default(),
             live_is_lagging: AtomicBool::new(false),
@@ -183,8 +185,8 @@ impl Source {
 
     pub fn report_gap(&self, partition: &PartitionId, from: i64, to: i64, lanes: Vec<LaneId>) {
         let source = self.definition.name.clone();
-        tracing::error!(%source, %partition, from, to, ?lanes, "Kafka deleted events before they were routed");
-        self.meters.lost.add((to - from) as usize);
+        tracing::error!(%source, %partition, from, to, lanes = lanes.len(), "Kafka deleted events before they were routed");
+        self.meters.lost.increment((to - from) as u64);
         let (partition, at) = (partition.clone(), jiff::Timestamp::now());
         self.gaps.lock().push(Gap {
             source,

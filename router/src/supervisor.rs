@@ -22,8 +22,8 @@ use self::{ownership::Ownership, vanished::Vanished};
 use crate::{
     Shared,
     live::LiveReader,
-    meters,
     plan::Plan,
+    recovery,
     source::{Concern, Source},
     threads::{join, spawn},
     workers::Work,
@@ -52,7 +52,11 @@ struct Supervisor<'a> {
 }
 
 pub fn run(shared: &Arc<Shared>, source: &Arc<Source>, work: Sender<Work>) {
-    // Only a setting can be at fault here, and an edit starts a new supervisor.
+    recovery::keep_consuming(source, || consume(shared, source, work.clone()));
+}
+
+/// Returns when the source stops, or its clients fail.
+fn consume(shared: &Arc<Shared>, source: &Arc<Source>, work: Sender<Work>) {
     let Some((cluster, fetcher, member)) = source.note(Concern::Cluster, connect(shared, source))
     else {
         return;
@@ -95,7 +99,7 @@ fn connect(shared: &Shared, source: &Source) -> Result<(Cluster, Fetcher, Option
 impl Supervisor<'_> {
     fn run(mut self) {
         let (mut next_discovery, mut next_checkpoint) = (Instant::now(), Instant::now());
-        while !self.source.stopping.load(Relaxed) {
+        while !self.source.stopping.load(Relaxed) && !self.has_failed() {
             if Instant::now() >= next_discovery {
                 if self
                     .source
@@ -112,6 +116,7 @@ impl Supervisor<'_> {
                 files::flush_finished(self.source);
                 let stored = self.ownership.checkpoint(&self.retention);
                 self.publish(&stored);
+                self.source.meters.series.prune(self.source);
                 next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL;
             }
             self.ownership.move_toward(&self.wanted());
@@ -119,6 +124,16 @@ impl Supervisor<'_> {
         }
         let stored = self.ownership.release(|_| true);
         self.publish(&stored);
+    }
+
+    fn has_failed(&self) -> bool {
+        let failed = self.member.as_ref().is_some_and(Member::has_failed)
+            || recovery::is_told_to_fail("consumer");
+        if failed {
+            let source = &self.source.definition.name;
+            tracing::error!(%source, "the Kafka consumer failed, and will be replaced");
+        }
+        failed
     }
 
     /// Finds the source's topics, and stores its start if no router has.
@@ -255,7 +270,7 @@ impl Supervisor<'_> {
                 member.released();
             }
         }
-        meters::rebalanced(&self.source.definition.name);
+        self.source.meters.rebalances.increment(1);
     }
 
     /// Has the sinks look up the topics that rules name, before the first event needs them.

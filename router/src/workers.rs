@@ -19,6 +19,7 @@ use crate::{
     patience::Patience,
     plan::Plan,
     quota::{Ration, Reader},
+    recovery,
     shipping::Shipping,
     source::Source,
 };
@@ -58,9 +59,14 @@ fn route(worker: &mut Worker, work: Work) {
     let events = work.events();
     let wants = |lane, index: usize| work.pass.wants(lane, events[index].offset);
     let among = |lane| work.pass.meets(lane);
-    let output = worker.run_among(&work.plan.routes, &events, among, wants, work.ration());
-    work.source.meters.read.add(events.len());
-    work.source.meters.activity.add_batch(events.len(), &output);
+    let run =
+        |it: &mut Worker| it.run_among(&work.plan.routes, &events, among, wants, work.ration());
+    let Some(output) = recovery::run_pipeline(&work.source, worker, run) else {
+        // The supervisor lets a closed partition go, and claims it anew from its checkpoint.
+        work.partition.close();
+        return work.partition.sequencer.abandon();
+    };
+    work.source.meters.add_batch(events.len(), &output);
 
     let partition = work.partition.clone();
     let mut due = partition.sequencer.hand_in(work, output);
@@ -114,12 +120,17 @@ struct Line {
     /// The batch that is being shipped, or is to be.
     next: u64,
     ready: BTreeMap<u64, (Work, Output)>,
+    /// A batch will never be handed in, so none after it can be shipped.
+    abandoned: bool,
 }
 
 impl Sequencer {
     /// Gives the batch back if it is its turn.
     fn hand_in(&self, work: Work, output: Output) -> Option<(Work, Output)> {
         let mut line = self.0.lock();
+        if line.abandoned {
+            return None;
+        }
         if work.number == line.next {
             return Some((work, output));
         }
@@ -127,8 +138,14 @@ impl Sequencer {
         None
     }
 
+    fn abandon(&self) {
+        let mut line = self.0.lock();
+        line.abandoned = true;
+        line.ready.clear();
+    }
+
     fn shipped(&self) -> Option<(Work, Output)> {
-        let Line { next, ready } = &mut *self.0.lock();
+        let Line { next, ready, .. } = &mut *self.0.lock();
         *next += 1;
         ready.remove(next)
     }

@@ -18,6 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Problem, Service, auth, openapi};
+pub(crate) use addresses::hide;
 
 /// The operator may call every route.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,7 @@ mod connections;
 mod grants;
 mod steps;
 
-use databus_model::{Key, Kind, MAX_PLUGIN_BYTES, Quotas, Resource, Rule, Stored};
+use databus_model::{Key, Kind, MAX_PLUGIN_BYTES, Notify, Quotas, Resource, Rule, Stored};
 use databus_pipeline::check_rule;
 use databus_rules::Condition;
 use databus_store::{Error, Plan};
@@ -32,7 +32,7 @@ pub fn plan(service: &Service, mut plan: Plan) -> Result<Plan, Problem> {
 /// All that can be checked without running a plugin.
 pub fn documents(check_sinks: SinkCheck, plan: &Plan) -> Result<(), Error> {
     each(plan, |resource| match resource {
-        Resource::Team(team) => quotas(&team.quotas),
+        Resource::Team(team) => quotas(&team.quotas).and(team.notify.iter().try_for_each(webhook)),
         Resource::Source(source) => connections::source(source)
             .and(databus_decode::check_format(source))
             .and(grants::of_source(source)),
@@ -62,6 +62,17 @@ fn quotas(quotas: &Quotas) -> Result<(), Finding> {
         return Err(finding("quotas.plugin_bytes", message));
     }
     Ok(())
+}
+
+fn webhook(Notify { url, .. }: &Notify) -> Result<(), Finding> {
+    let parsed = reqwest::Url::parse(url);
+    if url.contains("${") || parsed.is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        return Ok(());
+    }
+    Err(finding(
+        "notify.url",
+        "write an address that starts with https:// or http://",
+    ))
 }
 
 /// The store has already checked that the team is granted the source.

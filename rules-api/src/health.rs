@@ -26,5 +26,7 @@ pub async fn ready(State(service): Shared) -> Result<&'static str, Problem> {
 
 pub async fn metrics(State(service): Shared) -> ([(HeaderName, &'static str); 1], String) {
     let format = "text/plain; version=0.0.4; charset=utf-8";
-    ([(CONTENT_TYPE, format)], (service.metrics)())
+    // It takes the router's locks.
+    let text = crate::blocking(move || Ok((service.metrics)())).await;
+    ([(CONTENT_TYPE, format)], text.unwrap_or_default())
 }

@@ -8,6 +8,7 @@ mod diff;
 mod edits;
 mod health;
 mod history;
+mod notify;
 mod oidc;
 mod openapi;
 mod page;
@@ -81,17 +82,28 @@ impl Service {
         tls: Option<Identity>,
         shutdown: impl Future<Output = ()> + Send + 'static,
     ) -> io::Result<()> {
+        let (stop, stopped) = tokio::sync::oneshot::channel();
+        let notifying =
+            (self.serves_api).then(|| tokio::spawn(notify::run(self.store.clone(), stopped)));
+        let shutdown = async {
+            shutdown.await;
+            drop(stop);
+        };
         let routes = route::router(Arc::new(self));
         match tls {
             Some(identity) => {
                 let serving = axum::serve(identity.listen(listener), routes);
-                serving.with_graceful_shutdown(shutdown).await
+                serving.with_graceful_shutdown(shutdown).await?;
             }
             None => {
                 let serving = axum::serve(listener, routes);
-                serving.with_graceful_shutdown(shutdown).await
+                serving.with_graceful_shutdown(shutdown).await?;
             }
         }
+        if let Some(notifying) = notifying {
+            notifying.await?;
+        }
+        Ok(())
     }
 }
 

@@ -95,7 +95,7 @@ async fn measure(route: MatchedPath, request: Request, next: Next) -> Response {
     let response = next.run(request).await;
     let (route, status) = (route.as_str().to_owned(), response.status());
     tracing::debug!(%method, route, %status, elapsed = ?started.elapsed(), "request");
-    let labels = [("route", route), ("status", status.as_str().to_owned())];
-    metrics::counter!("databus_api_requests_total", &labels).increment(1);
+    let requests = databus_metrics::API_REQUESTS.of([&route, status.as_str()]);
+    requests.increment(1);
     response
 }

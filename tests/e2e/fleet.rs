@@ -95,6 +95,25 @@ fn routers_that_join_and_leave_neither_lose_nor_repeat() {
 }
 
 #[test]
+fn a_rolling_restart_of_three_routers_neither_loses_nor_repeats() {
+    let fleet = Fleet::new();
+    let traffic = Traffic::numbered(&fleet.route.input, 2000);
+    let mut routers = [(); 3].map(|()| fleet.router());
+    fleet.await_routers(3);
+
+    // As Kubernetes does it: the next one stops once the last is ready, settled or not.
+    for number in [0, 1, 2, 0, 1, 2] {
+        routers[number].terminate();
+        routers[number].restart();
+        wait_until(|| routers[number].is_ready());
+        traffic.let_pass(1000 * number as u64);
+    }
+    fleet.await_routers(3);
+
+    assert_eq!(fleet.expect_all_of(traffic), 0);
+}
+
+#[test]
 fn the_partitions_of_a_dead_router_pass_to_the_others() {
     let fleet = Fleet::new();
     let traffic = Traffic::numbered(&fleet.route.input, 1000);

@@ -3,6 +3,7 @@
 mod compiling;
 mod grants;
 mod paths;
+mod references;
 mod rig;
 mod route;
 mod running;

@@ -131,7 +131,10 @@ fn a_reject_can_be_a_counted_drop() {
     let step = json!({"plugin": "probe", "config": {"do": "reject"}, "on_reject": "drop"});
     let output = Rig::with_rule(json!({"steps": [step]})).run(&events(&["1", "2"]));
     assert_eq!(
-        (output.parcels()[0].dropped, output.parcels()[0].dead.len()),
+        (
+            output.parcels()[0].drops.len(),
+            output.parcels()[0].dead.len()
+        ),
         (2, 0)
     );
 }

@@ -68,6 +68,11 @@ impl Member {
         }
     }
 
+    /// Whether it has failed for good, and must be replaced.
+    pub fn has_failed(&self) -> bool {
+        self.0.client().fatal_error().is_some()
+    }
+
     /// Lets the group hand out the partitions of the last [`Rebalance::Revoked`].
     pub fn released(&self) {
         confirm(self.0.incremental_unassign(&TopicPartitionList::new()));

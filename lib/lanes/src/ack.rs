@@ -1,7 +1,7 @@
 //! How a sink tells the ledger what became of a parcel: from any thread, at any later time.
 
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::SeqCst},
 };
 
@@ -22,6 +22,7 @@ pub(crate) struct Receipt {
     kept: AtomicBool,
     pub run: Arc<Run>,
     pub followers: Followers,
+    watcher: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
 /// What all of a lane's parcels in flight share.
@@ -56,6 +57,11 @@ impl Ack {
         self.receipt.is_void()
     }
 
+    /// Has the thread that answers last call `watcher`, unless an event of the parcel failed.
+    pub fn when_delivered(&self, watcher: impl Fn() + Send + Sync + 'static) {
+        self.receipt.watcher.get_or_init(|| Box::new(watcher));
+    }
+
     /// Every event that has not been failed is delivered.
     pub fn done(mut self) {
         self.first = NOT_FAILED;
@@ -67,7 +73,12 @@ impl Drop for Ack {
         if self.first != NOT_FAILED {
             self.fail(self.first);
         }
-        self.receipt.open_acks.fetch_sub(1, SeqCst);
+        if self.receipt.open_acks.fetch_sub(1, SeqCst) == 1
+            && let Some(watcher) = self.receipt.watcher.get()
+            && self.receipt.failed_at().is_none()
+        {
+            watcher();
+        }
     }
 }
 
@@ -79,6 +90,7 @@ impl Receipt {
             kept: AtomicBool::new(false),
             run: previous.map_or_else(Arc::default, |receipt| receipt.run.clone()),
             followers: Followers::default(),
+            watcher: OnceLock::new(),
         })
     }
 

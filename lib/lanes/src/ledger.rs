@@ -345,7 +345,7 @@ impl Ledger {
     }
 
     /// Whether the lane's next events are the ones in this pass.
-    fn follows(&self, pass: &Pass, lane: LaneId) -> bool {
+    pub fn follows(&self, pass: &Pass, lane: LaneId) -> bool {
         let cursor = self.cursors.get(&lane);
         match &pass.audience {
             Audience::Live(_) => cursor.is_none_or(|cursor| {

@@ -20,6 +20,10 @@ pub(crate) enum Audience {
 }
 
 impl Pass {
+    pub fn is_live(&self) -> bool {
+        matches!(self.audience, Audience::Live(_))
+    }
+
     /// Whether the lane wants any of its offsets.
     pub fn meets(&self, lane: LaneId) -> bool {
         match &self.audience {

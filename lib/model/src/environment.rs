@@ -123,7 +123,7 @@ impl crate::SchemaRegistry {
         let mut whole = self.clone();
         let login = whole.username.iter_mut().chain(&mut whole.password);
         for text in login.chain([&mut whole.url]) {
-            *text = expand(text, |name| std::env::var(name).ok())?;
+            *text = expanded(text)?;
         }
         Ok(whole)
     }

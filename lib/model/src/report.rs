@@ -107,7 +107,25 @@ pub struct PluginLog {
     pub message: String,
 }
 
+impl LaneState {
+    /// Whether the lane stands still although nobody asked it to.
+    pub fn is_stuck(self) -> bool {
+        matches!(self, Self::Held | Self::Broken)
+    }
+}
+
 impl Lag {
+    /// The share of its topic's retention that the oldest event has lived through, or else 0.
+    pub fn retention_used(self) -> f64 {
+        let whole = self.retention_seconds.map(|left| left + self.seconds);
+        whole.map_or(0.0, |whole| self.seconds as f64 / whole.max(1) as f64)
+    }
+
+    /// Whether it is time to warn that retention will overtake it.
+    pub fn is_expiring(self) -> bool {
+        self.retention_used() > 0.75
+    }
+
     /// The lag of two partitions together.
     pub fn merge(self, other: Self) -> Self {
         let deadlines = [self.retention_seconds, other.retention_seconds];

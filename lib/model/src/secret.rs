@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Resource, SourceGrant, environment::is_variable};
+use crate::{Resource, SourceGrant, Team, environment::is_variable};
 
 /// Stands in for a secret.
 pub const REDACTED: &str = "<redacted>";
@@ -53,6 +53,14 @@ impl Resource {
     fn secrets(&mut self) -> Vec<Secret<'_>> {
         let mut secrets = Vec::new();
         match self {
+            Self::Team(Team {
+                notify: Some(notify),
+                ..
+            }) => {
+                secrets.push(("notify.url".to_owned(), &mut notify.url));
+                let token = notify.token.as_mut();
+                secrets.extend(token.map(|token| ("notify.token".to_owned(), token)));
+            }
             Self::Source(source) => {
                 secrets.extend(source.kafka.secrets("kafka"));
                 if let Some(elsewhere) = &mut source.dead_letters.kafka {

@@ -1,11 +1,11 @@
 //! A team: who belongs to it, and how much it may use.
 
-use std::num::NonZeroU64;
+use std::{fmt, num::NonZeroU64, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, resource::is_default};
+use crate::{Name, Period, resource::is_default};
 
 /// The largest plugin that a server compiles.
 pub const MAX_PLUGIN_BYTES: usize = 64 << 20;
@@ -18,6 +18,22 @@ pub struct Team {
     pub groups: Groups,
     #[serde(default, skip_serializing_if = "is_default")]
     pub quotas: Quotas,
+    /// The webhook that hears when its rules are in trouble, and when they recover.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notify: Option<Notify>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Notify {
+    /// It is kept as a secret, and may hold `${NAME}` or `${file:PATH}`.
+    pub url: String,
+    /// Sent as a bearer token. The same goes for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub token: Option<String>,
+    /// How long a trouble must last before it is told, and its end too. The default is `10s`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Option<Period>,
 }
 
 /// The groups of the OIDC provider whose members have each role in the team.
@@ -94,7 +110,21 @@ impl Team {
             name,
             groups: Groups::default(),
             quotas: Quotas::default(),
+            notify: None,
         }
+    }
+}
+
+impl Notify {
+    pub fn patience(&self) -> Duration {
+        let after = self.after.as_ref();
+        after.map_or(Duration::from_secs(10), |after| after.1)
+    }
+}
+
+impl fmt::Debug for Notify {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Notify").finish_non_exhaustive()
     }
 }
 

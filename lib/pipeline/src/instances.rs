@@ -1,20 +1,21 @@
 //! The plugin instances that one worker has borrowed for a batch, and what they log and count.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, hash_map::Entry},
+    collections::hash_map::Entry,
     sync::{
-        Arc, LazyLock,
+        LazyLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Instant,
 };
 
-use databus_model::{Name, PluginLog};
+use databus_model::PluginLog;
 use databus_plugin_host::{Fault, Input, Instance, Level, Verdict};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::{
+    meter::PluginMeter,
     pool::{Pool, Pooled},
     rule::{Chain, Step},
 };
@@ -26,8 +27,6 @@ static POOL: LazyLock<Mutex<Pool<Running>>> = LazyLock::new(|| Mutex::new(Pool::
 const MAX_BORROWED_BYTES: usize = 256 << 20;
 /// Further lines are lost until these are taken.
 const MAX_LOGS: usize = 1000;
-/// For each team and plugin, over all versions and configurations. The rest count as `other`.
-const MAX_COUNTERS: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Instances {
@@ -39,8 +38,7 @@ pub(crate) struct Instances {
 
 struct Running {
     instance: Instance,
-    /// The plugin's name without its version.
-    name: String,
+    meter: PluginMeter,
 }
 
 /// A plugin's place in the pool. Its instances end with it.
@@ -89,8 +87,12 @@ impl Instances {
                 borrowed
             }
         };
-        let instance = &mut borrowed.item.instance;
+        let Running { instance, meter } = &mut borrowed.item;
+        let sampled = meter.call();
         let verdict = instance.process(input);
+        if let Some(began) = sampled {
+            meter.timed(began);
+        }
         // Rules share instances, so lines are taken while it is clear whose they are.
         let (lines, bytes) = (instance.take_logs(), instance.allocated_bytes());
         self.borrowed_bytes += bytes - borrowed.bytes;
@@ -142,9 +144,7 @@ impl Instances {
         if let Some(mut broken) = self.borrowed.remove(&key) {
             self.borrowed_bytes -= broken.bytes;
             broken.publish_counts();
-            let (team, plugin) = (broken.team.to_string(), broken.item.name);
-            let labels = [("team", team), ("plugin", plugin)];
-            metrics::counter!("databus_plugin_faults_total", &labels).increment(1);
+            broken.item.meter.faults.increment(1);
         }
     }
 
@@ -180,7 +180,7 @@ impl Pooled<Running> {
         Ok(Self {
             item: Running {
                 instance: step.plugin.configured.instantiate()?,
-                name: step.label.split('@').take(1).collect(),
+                meter: PluginMeter::new(&chain.team, &step.label),
             },
             team: chain.team.clone(),
             bytes: 0,
@@ -189,27 +189,7 @@ impl Pooled<Running> {
     }
 
     fn publish_counts(&mut self) {
-        type Names = BTreeSet<Arc<str>>;
-        // The recorder never forgets a series, so the bound is as global as the recorder.
-        static KNOWN: Mutex<BTreeMap<(Name, String), Names>> = Mutex::new(BTreeMap::new());
-        let Running { instance, name } = &mut self.item;
-        for (counter, amount) in instance.take_counts() {
-            let mut known = KNOWN.lock();
-            let names = known.entry((self.team.clone(), name.clone())).or_default();
-            if names.len() < MAX_COUNTERS {
-                names.insert(counter.clone());
-            }
-            let counter = if names.contains(&counter) {
-                &counter
-            } else {
-                "other"
-            };
-            let labels = [
-                ("team", self.team.to_string()),
-                ("plugin", name.clone()),
-                ("counter", counter.to_owned()),
-            ];
-            metrics::counter!("databus_plugin_counts_total", &labels).increment(amount);
-        }
+        let Running { instance, meter } = &mut self.item;
+        meter.publish(instance.take_counts());
     }
 }

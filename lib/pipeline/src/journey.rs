@@ -166,7 +166,7 @@ impl<'a> Journey<'a> {
             Verdict::Drop | Verdict::Reject(_) => {
                 self.lanes
                     .iter()
-                    .for_each(|&lane| self.draft.count_drop(lane, place));
+                    .for_each(|&lane| self.draft.count_drop(lane, self.index, place));
             }
             Verdict::Emit(outputs) => {
                 let inherited = self.variables.len();

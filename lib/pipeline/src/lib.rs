@@ -12,6 +12,7 @@ mod instances;
 mod journey;
 mod loader;
 mod matcher;
+mod meter;
 mod narrowing;
 mod once;
 mod output;

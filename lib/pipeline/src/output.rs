@@ -1,6 +1,10 @@
 //! What a batch of events came to: deliveries, dead letters and stops, by lane.
 
-use std::{collections::hash_map::Entry, ops::Range, time::Instant};
+use std::{
+    collections::hash_map::Entry,
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use databus_model::{Event, Headers, LaneId};
 use foldhash::HashMap;
@@ -25,11 +29,14 @@ pub struct Parcel {
     pub lane: LaneId,
     /// In event order.
     pub dead: Vec<DeadLetter>,
-    pub dropped: u32,
+    /// The index of the event of each drop.
+    pub drops: Vec<usize>,
     /// The place of the step that made the last drop.
     pub dropped_by: Option<usize>,
     /// How many events the rule's steps ran on.
     pub stepped: u32,
+    /// The lane's share of the time that they took.
+    pub step_time: Duration,
     pub stop: Option<Stop>,
     /// A range of `Output::order`.
     deliveries: Range<usize>,
@@ -99,10 +106,10 @@ pub enum Cause {
 pub(crate) struct Draft {
     pub store: Store,
     letters: Vec<(LaneId, DeadLetter)>,
-    /// Each with the place of its step.
-    drops: Vec<(LaneId, usize)>,
-    /// How many events the steps of each lane's rule ran on.
-    pub stepped: Vec<(LaneId, u32)>,
+    /// Each with its event's index, and the place of its step.
+    drops: Vec<(LaneId, usize, usize)>,
+    /// How many events the steps of each lane's rule ran on, and for how long.
+    pub stepped: Vec<(LaneId, u32, Duration)>,
     pub unmatched: usize,
     stops: HashMap<LaneId, Stop>,
 }
@@ -210,9 +217,10 @@ impl Parcel {
         Self {
             lane,
             dead: Vec::new(),
-            dropped: 0,
+            drops: Vec::new(),
             dropped_by: None,
             stepped: 0,
+            step_time: Duration::ZERO,
             stop: None,
             deliveries,
         }
@@ -256,8 +264,8 @@ impl Draft {
         }
     }
 
-    pub fn count_drop(&mut self, lane: LaneId, step: usize) {
-        self.drops.push((lane, step));
+    pub fn count_drop(&mut self, lane: LaneId, event: usize, step: usize) {
+        self.drops.push((lane, event, step));
     }
 
     /// Only a lane's first stop counts.
@@ -329,13 +337,14 @@ impl Draft {
         for (lane, letter) in self.letters {
             output.parcel(lane, &mut places).dead.push(letter);
         }
-        for (lane, step) in self.drops {
+        for (lane, event, step) in self.drops {
             let parcel = output.parcel(lane, &mut places);
-            parcel.dropped += 1;
+            parcel.drops.push(event);
             parcel.dropped_by = Some(step);
         }
-        for (lane, events) in self.stepped {
-            output.parcel(lane, &mut places).stepped = events;
+        for (lane, events, time) in self.stepped {
+            let parcel = output.parcel(lane, &mut places);
+            (parcel.stepped, parcel.step_time) = (events, time);
         }
         for (lane, stop) in self.stops {
             output.parcel(lane, &mut places).stop = Some(stop);

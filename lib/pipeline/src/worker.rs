@@ -214,8 +214,13 @@ impl<A, W: Fn(LaneId, usize) -> bool, B: Budget> Run<'_, A, W, B> {
     }
 
     fn finish(mut self) -> Output {
-        for (_, Account { lanes, events, .. }) in self.stepper.accounts.drain() {
-            (self.draft.stepped).extend(lanes.into_iter().map(|lane| (lane, events)));
+        for (_, account) in self.stepper.accounts.drain() {
+            let time = account.time / account.lanes.len() as u32;
+            let shares = account
+                .lanes
+                .iter()
+                .map(|&lane| (lane, account.events, time));
+            self.draft.stepped.extend(shares);
         }
         for (team, account) in self.stepper.teams.drain() {
             self.budget.charge(&team, account.time);

@@ -10,6 +10,7 @@ mod topic;
 mod transaction;
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -166,8 +167,10 @@ fn write(
 
 fn spawn(name: &str, shared: &Arc<Shared>, run: impl FnOnce(&Arc<Shared>) + Send + 'static) {
     let shared = shared.clone();
-    let spawned = thread::Builder::new()
-        .name(name.to_owned())
-        .spawn(move || run(&shared));
+    // A lost thread would stall its lanes in silence, and a restart loses nothing.
+    let guarded = move || {
+        catch_unwind(AssertUnwindSafe(|| run(&shared))).unwrap_or_else(|_| std::process::abort())
+    };
+    let spawned = thread::Builder::new().name(name.to_owned()).spawn(guarded);
     spawned.expect("the system can start a thread");
 }

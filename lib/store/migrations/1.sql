@@ -122,6 +122,15 @@ CREATE TABLE routers (
     activity TEXT NOT NULL DEFAULT '{}'
 );
 
+-- At most one row: the API server that sends notifications, and what teams have been told.
+CREATE TABLE notifier (
+    id BIGINT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    held_until BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    memory TEXT NOT NULL
+);
+
 -- Gaps and plugins' logs. Each journal keeps only its latest entries.
 CREATE TABLE journals (
     id {serial} PRIMARY KEY,

@@ -8,6 +8,7 @@ mod database;
 mod error;
 mod files;
 mod migrate;
+mod notifier;
 mod plan;
 mod plugins;
 mod replays;

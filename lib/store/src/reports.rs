@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Result, Store,
-    session::{Session, from_documents, to_json},
+    session::{Session, from_documents, from_json, to_json},
 };
 
 /// A router that has not reported for this long, by the database's clock, counts as gone.
@@ -59,6 +59,15 @@ impl Store {
     /// The latest ones, newest first.
     pub async fn gaps(&self) -> Result<Vec<Gap>> {
         self.journal(GAPS).await
+    }
+
+    /// Those recorded after the one with this id, oldest first, each with its own.
+    pub async fn gaps_after(&self, id: i64) -> Result<Vec<(i64, Gap)>> {
+        let sql = "SELECT id, entry FROM journals WHERE journal = $1 AND id > $2 ORDER BY id";
+        let mut session = self.database.reader().await?;
+        let rows = session.rows(sql, &[GAPS.into(), id.into()]).await?;
+        let gap = |(id, entry): (i64, String)| Ok((id, from_json(&entry)?));
+        rows.into_iter().map(gap).collect()
     }
 
     pub async fn append_plugin_logs(&self, logs: &[PluginLog]) -> Result<()> {

@@ -4,13 +4,16 @@ use std::{
     collections::BTreeMap,
     fmt::Display,
     ops::Range,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use databus_kafka::{Batch, Error};
 use databus_model::{Event, LaneId, Reads, Replay};
-use databus_pipeline::{Cause::OverBudget, Worker};
+use databus_pipeline::{Cause::OverBudget, Output, Worker};
 
 use super::{
     crew::Crew,
@@ -23,6 +26,7 @@ use crate::{
     patience::Patience,
     plan::Plan,
     quota::{Ration, Reader},
+    recovery,
     shipping::{Shipping, stand_in},
     source::{Beyond, Source},
 };
@@ -88,7 +92,7 @@ impl<'a> Turn<'a> {
             .map_or(batch.offsets.end, |beyond| beyond.offset);
         records.truncate(self.quota);
         self.quota -= records.len();
-        self.source.meters.reread.add(records.len());
+        self.source.meters.reread.increment(records.len() as u64);
 
         let mut reading = Reading {
             plan: &plan,
@@ -183,16 +187,24 @@ impl<'a> Turn<'a> {
             },
         };
         let among = |lane| stand_in(*replay, lane).is_some_and(|lane| whole.meets(lane));
-        let began = Instant::now();
+        let (began, failed) = (Instant::now(), AtomicBool::new(false));
         let route = |worker: &mut Worker, part: Range<usize>| {
             let wants = |lane, index| wants(lane, part.start + index);
-            worker.run_among(&plan.routes, &events[part.clone()], among, wants, ration)
+            let events = &events[part.clone()];
+            let run = |it: &mut Worker| it.run_among(&plan.routes, events, among, wants, ration);
+            recovery::run_pipeline(self.source, worker, run).unwrap_or_else(|| {
+                failed.store(true, Relaxed);
+                Output::default()
+            })
         };
         // Rules that share a turn need their budgets for the whole batch, to tell the slow apart.
         let parts = match ration.reader == Reader::Own && !events.is_empty() {
             true => crew.together(events.len(), deadline.max(began + LEAST_TIME), route),
             false => crew.alone(events.len(), route),
         };
+        if failed.into_inner() {
+            return self.postpone(&"a worker failed on it");
+        }
         // Parts are too short to use up a budget, which is what keeps a slow rule apart.
         if ration.reader == Reader::Own && began.elapsed() > STILL_SLOW {
             self.hold(Cause::Pipeline(OverBudget));
@@ -243,6 +255,8 @@ impl<'a> Turn<'a> {
         for (lane, next) in ledger.in_turn(self.id).filter(|&(_, next)| next < start) {
             overtaken.entry(next).or_default().push(lane);
         }
+        let lanes = foldhash::HashSet::from_iter(overtaken.values().flatten().copied());
+        (self.partition.books).release(self.source, |lane| lanes.contains(&lane));
         for (from, lanes) in overtaken {
             self.source
                 .report_gap(self.partition.id(), from, start, lanes);

@@ -181,7 +181,10 @@ impl<'a> Ownership<'a> {
         }
         drop(ids);
         let last = |partition: &Arc<Partition>| {
-            (partition.clone(), partition.last_checkpoint(self.source))
+            let checkpoint = partition.last_checkpoint(self.source);
+            partition.books.settle(self.source, &checkpoint);
+            partition.books.release(self.source, |_| true);
+            (partition.clone(), checkpoint)
         };
         let live_offsets = self.store(leaving.iter().map(last).collect());
         for partition in leaving {
@@ -197,6 +200,7 @@ impl<'a> Ownership<'a> {
         for partition in self.source.owned() {
             partition.progress.lock().retention = retention.get(&partition.id().topic).copied();
             let checkpoint = partition.checkpoint(self.source);
+            partition.books.settle(self.source, &checkpoint);
             let stored = self.stored.get(partition.id());
             if stored.is_none_or(|(stored, at)| *stored != checkpoint || at.elapsed() > REFRESH) {
                 due.push((partition, checkpoint));
@@ -211,10 +215,10 @@ impl<'a> Ownership<'a> {
         if checkpoints.is_empty() {
             return Vec::new();
         }
-        let Some(fenced) = self
-            .source
-            .note(Concern::Checkpoints, self.save(&checkpoints))
-        else {
+        let began = Instant::now();
+        let saved = self.save(&checkpoints);
+        self.source.meters.checkpoint_time.record(began.elapsed());
+        let Some(fenced) = self.source.note(Concern::Checkpoints, saved) else {
             return Vec::new();
         };
         let (plan, mut live_offsets) = (self.source.plan.load(), Vec::new());

@@ -3,6 +3,7 @@
 mod audit;
 mod databus;
 mod document;
+mod inbox;
 mod kafka;
 mod kafka_proxy;
 mod lake;
@@ -13,6 +14,7 @@ mod reader;
 mod record;
 mod registry;
 mod route;
+mod scrape;
 mod sender;
 mod services;
 mod status;
@@ -22,6 +24,7 @@ mod wait;
 pub use audit::Audit;
 pub use databus::{Client, Databus, TOKEN, command, printed};
 pub use document::{Document, TEAM};
+pub use inbox::{Inbox, Post};
 pub use kafka::{Kafka, Topic};
 pub use kafka_proxy::KafkaProxy;
 pub use lake::Lake;
@@ -34,6 +37,7 @@ pub use registry::{Health, Registry};
 pub use reqwest::Method;
 pub use route::{Proxied, Route};
 pub use rustix::process::Signal;
+pub use scrape::Scrape;
 pub use sender::Sender;
 pub use services::{
     PrivateBroker, TlsPostgres, certify, free_address, kafka_tool, postgres_url, sql, unique,

@@ -80,6 +80,9 @@ impl Keeper<'_> {
     }
 
     fn look_up(&mut self, indexes: &[usize], names: &[String]) -> Result<Vec<Found>> {
+        if self.cluster.is_err() {
+            self.cluster = Cluster::connect(&self.shared.options.connection);
+        }
         let cluster = self.cluster.as_ref().map_err(Error::clone)?;
         let mut exists = Vec::new();
         for ((&index, name), topic) in indexes.iter().zip(names).zip(cluster.topics(names)?) {

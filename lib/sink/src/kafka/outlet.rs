@@ -72,6 +72,8 @@ fn start(shared: &Arc<Shared>, shape: Shape) -> Result<Arc<Producer>> {
         while in_use.strong_count() > 0 {
             take_reports(shared, &producer);
         }
+        let rebuilds = databus_metrics::REBUILDS.of(["producer"]);
+        rebuilds.increment(producer.has_failed().into());
         producer.purge();
     });
     Ok(outlet)

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: databus
+    type: file
+    options: { path: /etc/databus/dashboards }
