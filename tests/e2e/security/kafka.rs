@@ -1,6 +1,6 @@
 //! Kafka over TLS, against a broker of each test's own.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use databus_testkit::{
     Databus, Document, Kafka, Method, PrivateBroker, Route, Topic, certify, eventually, kafka_tool,
@@ -207,33 +207,23 @@ fn a_secret_file_that_is_missing_and_then_wrong_takes_effect_once_it_is_right() 
         output: Kafka::b().fresh("growth.out").create(1),
     };
     let folder = TempDir::new().unwrap();
-    let [reading, writing] = ["reading", "writing"].map(|name| folder.path().join(name));
-    let logged_in = |document: Document, file: &Path| {
-        let password = format!("${{file:{}}}", file.display());
+    let databus = route.run();
+
+    for (sent, document) in [(0, route.source()), (100, route.destination())] {
+        let file = folder.path().join(format!("password-{sent}"));
+        let login =
+            json!({"username": "admin", "password": format!("${{file:{}}}", file.display())});
         let document = document.brokers(&Kafka::b_sasl_brokers());
-        document.with(
-            "kafka.sasl",
-            json!({"username": "admin", "password": password}),
-        )
-    };
-    let databus = Databus::serve();
-    let documents = [
-        Document::team(),
-        logged_in(route.source(), &reading),
-        logged_in(route.destination(), &writing),
-        route.rule(),
-    ];
-    databus.apply_with(documents, &[]);
-    route.input.send_numbered(0..100);
+        databus.apply_with([document.with("kafka.sasl", login)], &[]);
+        databus.await_held("all", &format!("cannot read {}", file.display()));
+        route.input.send_numbered(sent..sent + 100);
 
-    for (file, name) in [(&reading, "/reading"), (&writing, "/writing")] {
-        databus.await_held("all", name);
-        fs::write(file, "hunter2\n").unwrap();
+        fs::write(&file, "hunter2\n").unwrap();
         databus.await_held("all", "refused the user name or the password");
-        fs::write(file, "admin-secret\r\n").unwrap();
-    }
+        fs::write(&file, "admin-secret\r\n").unwrap();
 
-    route.output.expect_once(0..100);
+        route.output.expect_once(0..sent + 100);
+    }
 }
 
 #[test]
