@@ -6,8 +6,8 @@ use std::{
 };
 
 use databus_model::{
-    Bindings, Changes, Digest, Event, Headers, LaneId, PartitionId, Resource, Revision, Rule,
-    Stored,
+    Bindings, Changes, Digest, Event, Headers, LaneId, Packed, PartitionId, Resource, Revision,
+    Rule, Stored,
 };
 use databus_pipeline::{Compiler, PluginCode, Routes, Stopped, Worker};
 use databus_plugin_host::Host;
@@ -52,7 +52,11 @@ pub fn compile(host: &Host, conditions: &[&str], steps: &[Value]) -> Arc<Routes>
     let wake = move || _ = wake.send(());
     let mut compiler = Compiler::new(host.clone(), Arc::new(NoUploads), wake);
     compiler.apply(&Changes {
-        put: (1..).zip(conditions).map(stored).collect(),
+        put: (1..)
+            .zip(conditions)
+            .map(stored)
+            .map(|it| Packed::new(&it))
+            .collect(),
         ..Changes::default()
     });
     loop {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Key, LaneId, Name, PluginRef, Replay, Resource, Rule};
+use crate::{Digest, Key, LaneId, Name, Packed, PluginRef, Replay, Resource, Rule};
 
 /// Counts changes to the store, in commit order. An empty store is at zero.
 #[derive(
@@ -43,7 +43,7 @@ pub struct Pin {
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
     pub revision: Revision,
-    pub put: Vec<Stored>,
+    pub put: Vec<Packed>,
     pub deleted: Vec<Key>,
     /// Every replay that is running, changed or not.
     pub replays: Vec<Replay>,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use databus_decode::Decoder;
 use databus_model::{
-    Bindings, Changes, Destination, Key, Kind, Name, PluginRef, Resource, Rule, Source, SourceGrant,
+    Bindings, Changes, Destination, Key, Kind, Name, Packed, PluginRef, Resource, Rule, Source,
+    SourceGrant, Stored,
 };
 use databus_plugin_host::Host;
 use foldhash::{HashMap, HashSet};
@@ -31,7 +32,7 @@ pub struct Compiler {
     /// The grants that are not whole and have had a rule, by team and source.
     narrowings: HashMap<TeamName, Arc<Narrowing>>,
     /// By team, then by name.
-    rules: HashMap<Name, HashMap<Name, Entry>>,
+    rules: HashMap<Name, HashMap<Name, Box<Entry>>>,
     /// The rules that wait for a plugin.
     loading: HashSet<TeamName>,
     /// By source.
@@ -48,8 +49,8 @@ pub struct Snapshot {
 }
 
 struct Entry {
-    rule: Rule,
-    bindings: Bindings,
+    rule: Packed,
+    source: Name,
     /// One for each step, and then those of its grant.
     loads: Vec<Arc<Load>>,
     receipt: Receipt,
@@ -100,8 +101,13 @@ impl Compiler {
                 _ => {}
             }
         }
-        let mut rules = Vec::new();
-        for stored in &changes.put {
+        let is_rule = |packed: &&Packed| packed.kind() == Kind::Rule;
+        for stored in changes
+            .put
+            .iter()
+            .filter(|it| !is_rule(it))
+            .map(Packed::unpack)
+        {
             match &stored.resource {
                 Resource::Source(source) => self.set_source(source, &mut stale),
                 Resource::Destination(destination) => self.set_destination(destination, &mut stale),
@@ -109,21 +115,20 @@ impl Compiler {
                     let value = Some(Versioned::new(named, stored.revision));
                     self.set_value(&named.team, &named.name, value, &mut stale);
                 }
-                Resource::Rule(rule) => {
-                    replaced.extend(self.remove(&rule.team, &rule.name));
-                    rules.push((rule, &stored.bindings));
-                }
-                Resource::Team(_) | Resource::Plugin(_) => {}
+                Resource::Team(_) | Resource::Plugin(_) | Resource::Rule(_) => {}
             }
         }
         self.narrowings.retain(|(team, source), narrowing| {
             let grant = self.sources.get(source).and_then(|it| it.grant(team));
             as_written(grant) == as_written(Some(&narrowing.written))
         });
-        stale.into_iter().for_each(|name| self.recompile(&name));
-        for (rule, bindings) in rules {
-            self.add(rule.clone(), bindings.clone());
+        for packed in changes.put.iter().filter(is_rule) {
+            let (rule, bindings) = unpack(packed);
+            stale.remove(&(rule.team.clone(), rule.name.clone()));
+            replaced.extend(self.remove(&rule.team, &rule.name));
+            self.add(packed.clone(), rule, bindings);
         }
+        stale.into_iter().for_each(|name| self.recompile(&name));
     }
 
     /// Never waits for a plugin: its rules are [`Stopped::Loading`] meanwhile.
@@ -155,7 +160,7 @@ impl Compiler {
                 || old.as_ref().map(|old| as_written(old.grant(team)))
                     != Some(as_written(new.grant(team)))
             {
-                stale.extend(self.rules_of(team, |rule| rule.source == new.name));
+                stale.extend(self.rules_of(team, &new.name, |rule| rule.source == new.name));
             }
         }
     }
@@ -166,7 +171,7 @@ impl Compiler {
         for team in self.rules.keys() {
             let terms = |it: &Destination| (it.allowed(team), it.files.is_some(), it.format);
             if old.as_ref().map(terms) != Some(terms(new)) {
-                stale.extend(self.rules_of(team, uses_it));
+                stale.extend(self.rules_of(team, &new.name, uses_it));
             }
         }
     }
@@ -188,37 +193,39 @@ impl Compiler {
                 .iter()
                 .any(|step| step.value_names().contains(name))
         };
-        stale.extend(self.rules_of(team, uses_it));
+        stale.extend(self.rules_of(team, name, uses_it));
     }
 
+    /// The team's rules that `use_it`, which is the resource of this name.
     fn rules_of(
         &self,
         team: &Name,
-        wanted: impl Fn(&Rule) -> bool,
+        name: &Name,
+        use_it: impl Fn(&Rule) -> bool,
     ) -> impl Iterator<Item = TeamName> {
         let entries = self.rules.get(team).into_iter().flat_map(HashMap::values);
-        let rules = entries
-            .map(|entry| &entry.rule)
-            .filter(move |rule| wanted(rule));
-        rules.map(|rule| (rule.team.clone(), rule.name.clone()))
+        let likely = entries.filter(|entry| entry.rule.may_name(name));
+        let rules = likely.map(|entry| unpack(&entry.rule).0).filter(use_it);
+        rules.map(|rule| (rule.team, rule.name))
     }
 
     fn recompile(&mut self, (team, name): &TeamName) {
-        if let Some((rule, bindings, _loads)) = self.remove(team, name) {
-            self.add(rule, bindings);
+        if let Some((packed, _loads)) = self.remove(team, name) {
+            let (rule, bindings) = unpack(&packed);
+            self.add(packed, rule, bindings);
         }
     }
 
-    fn remove(&mut self, team: &Name, name: &Name) -> Option<(Rule, Bindings, Vec<Arc<Load>>)> {
+    fn remove(&mut self, team: &Name, name: &Name) -> Option<(Packed, Vec<Arc<Load>>)> {
         let entry = self.rules.get_mut(team)?.remove(name)?;
         self.loading.remove(&(team.clone(), name.clone()));
-        if let Some(editor) = self.editors.get_mut(&entry.rule.source) {
+        if let Some(editor) = self.editors.get_mut(&entry.source) {
             editor.remove(entry.receipt);
         }
-        Some((entry.rule, entry.bindings, entry.loads))
+        Some((entry.rule, entry.loads))
     }
 
-    fn add(&mut self, mut rule: Rule, mut bindings: Bindings) {
+    fn add(&mut self, packed: Packed, mut rule: Rule, mut bindings: Bindings) {
         // One copy of each name stays in the processor's cache, where one for each rule would not.
         rule.team = shared(&self.rules, rule.team);
         let share = |(name, lane)| (shared(&self.destinations, name), lane);
@@ -256,12 +263,12 @@ impl Compiler {
         let editor = self.editors.entry(rule.source.clone()).or_default();
         let entry = Entry {
             receipt: editor.add(version, lanes, reads, compiled),
-            rule,
-            bindings,
+            rule: packed,
+            source: shared(&self.editors, rule.source),
             loads,
         };
-        let of_team = self.rules.entry(entry.rule.team.clone()).or_default();
-        of_team.insert(entry.rule.name.clone(), entry);
+        let of_team = self.rules.entry(rule.team).or_default();
+        of_team.insert(rule.name, Box::new(entry));
     }
 
     fn narrowing(&mut self, Rule { team, source, .. }: &Rule) -> Option<Arc<Narrowing>> {
@@ -295,6 +302,17 @@ impl Compiler {
                 .load(&rule.team, code, step.config.as_ref(), values.collect()))
         });
         loads.collect()
+    }
+}
+
+fn unpack(rule: &Packed) -> (Rule, Bindings) {
+    match rule.unpack() {
+        Stored {
+            resource: Resource::Rule(rule),
+            bindings,
+            ..
+        } => (rule, bindings),
+        _ => unreachable!("its kind was looked at"),
     }
 }
 

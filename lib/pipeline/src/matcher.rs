@@ -5,7 +5,7 @@ use std::io::Write;
 use databus_model::Event;
 use databus_rules::{InvalidJson, Json, Scanner, Scratch};
 
-use crate::{Routes, rule::Route};
+use crate::{Routes, rule::Filed};
 
 #[derive(Default)]
 pub(crate) struct Matcher {
@@ -30,11 +30,11 @@ pub enum Undecodable {
 impl Matcher {
     /// Gives `matched` each rule and the scanned value. An undecodable event still goes to the
     /// rules that never read its value.
-    pub fn find(
+    pub fn find<'r>(
         &mut self,
-        routes: &Routes,
+        routes: &'r Routes,
         event: &Event,
-        mut matched: impl FnMut(&Route, Option<Json>),
+        mut matched: impl FnMut(&'r Filed, Option<Json>),
     ) -> Result<(), Undecodable> {
         let decoded = match event.value {
             None => Err(Undecodable::Null),
@@ -49,9 +49,9 @@ impl Matcher {
         });
         routes
             .index
-            .matches(value, meta.flatten(), &mut self.scratch, |route| {
-                if value.is_some() || !route.reads_value {
-                    matched(route, value);
+            .matches(value, meta.flatten(), &mut self.scratch, |rule| {
+                if value.is_some() || !rule.route.reads_value {
+                    matched(rule, value);
                 }
             });
         if let Some(gates) = routes.gates.as_ref().filter(|_| value.is_some()) {

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use databus_model::{Changes, Name, Stored};
+use databus_model::{Changes, Name, Packed, Stored};
 use databus_plugin_host::Host;
 
 use crate::{Compiler, PluginCode, Routes, Stopped};
@@ -21,7 +21,7 @@ pub fn compile_once(
     let ((wake, woken), started) = (mpsc::sync_channel(1), Instant::now());
     let mut compiler = Compiler::new(host, code, move || _ = wake.try_send(()));
     compiler.apply(&Changes {
-        put: resources,
+        put: resources.iter().map(Packed::new).collect(),
         ..Changes::default()
     });
     loop {

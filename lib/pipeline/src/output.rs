@@ -101,7 +101,7 @@ pub enum Cause {
     PluginFailing { reason: String, retry_at: Instant },
 }
 
-/// An output in the making, in event order.
+/// An output in the making. Each lane's part is in event order, and so is all until the last stop.
 #[derive(Default)]
 pub(crate) struct Draft {
     pub store: Store,

@@ -6,17 +6,18 @@ use databus_decode::Decoder;
 use databus_model::{Format, LaneId, Name};
 use databus_rules::{Condition, Index, RuleSet};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::{
     FileTarget,
     narrowing::View,
-    rule::{Reads, Route},
+    rule::{Filed, Reads, Route},
     shards::Shards,
 };
 
 /// One source's rules at one revision.
 pub struct Routes {
-    pub(crate) index: Index<Arc<Route>>,
+    pub(crate) index: Index<Filed>,
     /// What any of the rules reads.
     pub(crate) reads: Reads,
     /// The rules that are behind a grant's view, and so not in `index`. By the view's version.
@@ -60,7 +61,7 @@ pub enum Stopped {
 #[derive(Default)]
 pub(crate) struct Editor {
     pub decoder: Option<Arc<Decoder>>,
-    rules: RuleSet<Arc<Route>>,
+    rules: RuleSet<Filed>,
     lanes: Shards<Arc<Lane>>,
     file_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
@@ -75,7 +76,7 @@ pub(crate) struct Editor {
 /// What it takes to remove a rule from an editor again.
 pub(crate) struct Receipt {
     version: u64,
-    lanes: Vec<LaneId>,
+    lanes: SmallVec<[LaneId; 2]>,
     reads: Reads,
     /// The view that the rule is behind, and its receipt there.
     behind: Option<Box<(u64, Receipt)>>,
@@ -132,11 +133,11 @@ impl Editor {
         rule: Result<Compiled, Stopped>,
     ) -> Receipt {
         self.published = None;
-        let ids: Vec<_> = lanes.iter().map(|lane| lane.id).collect();
+        let ids: SmallVec<_> = lanes.iter().map(|lane| lane.id).collect();
         let mut behind = None;
         match rule {
             Ok(mut rule) => match rule.view.take() {
-                None => (self.rules).insert(version, rule.condition, Arc::new(rule.route)),
+                None => (self.rules).insert(version, rule.condition, Filed::new(rule.route)),
                 Some(view) => {
                     let id = view.chain.version;
                     let receipt = self

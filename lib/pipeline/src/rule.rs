@@ -1,6 +1,6 @@
 //! Checks one rule, and turns it into the form that workers run.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{borrow::Cow, fmt, hint::black_box, sync::Arc};
 
 use databus_model::{Destination, Format, LaneId, Name, OnReject, Rule, Source};
 use databus_plugin_host::join_fields;
@@ -42,6 +42,14 @@ pub(crate) struct Route {
     pub chain: Option<Box<Chain>>,
     /// Never empty.
     pub targets: SmallVec<[(LaneId, Target); 1]>,
+}
+
+/// A route as the index holds it.
+#[derive(Clone)]
+pub(crate) struct Filed {
+    pub route: Arc<Route>,
+    /// It has no steps and its targets read no field, so it can do without the event's scan.
+    pub is_plain: bool,
 }
 
 /// The steps of a rule that has any.
@@ -122,6 +130,25 @@ impl Checked {
             targets,
             reads,
         })
+    }
+}
+
+impl Filed {
+    pub fn new(route: Route) -> Self {
+        let reads_fields = route.targets.iter().any(|(_, it)| it.reads_fields());
+        Self {
+            is_plain: route.chain.is_none() && !reads_fields,
+            route: Arc::new(route),
+        }
+    }
+}
+
+impl Route {
+    /// Has the processor load what a delivery will read.
+    #[inline]
+    pub fn warm(&self) {
+        let topic = self.targets[0].1.fixed_topic();
+        black_box((self.signature, topic.and_then(|it| it.bytes().next())));
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{
     journey::{Journey, MAX_GROWTH, Mishap, Stepping, Subject},
     matcher::Matcher,
     output::Draft,
-    rule::{Chain, Route},
+    rule::{Chain, Filed, Route},
 };
 
 /// Buffers and plugin instances, which last from one batch and one snapshot to the next.
@@ -132,11 +132,16 @@ impl Worker {
             passages: HashMap::default(),
             draft: Draft::default(),
         };
+        let mut plain = Vec::new();
         for (index, event) in events.iter().enumerate() {
             let mut matched = false;
-            let decoded = self.matcher.find(routes, event, |route, json| {
+            let decoded = self.matcher.find(routes, event, |rule, json| {
                 matched = true;
-                run.follow(route, index, Subject::new(event, json, Lineage::default()));
+                let subject = Subject::new(event, json, Lineage::default());
+                match rule.is_plain {
+                    true => plain.push((&*rule.route, index)),
+                    false => run.follow(&rule.route, index, subject),
+                }
             });
             while let Some(id) = self.matcher.views.pop() {
                 let (view, rules) = &routes.views[&id];
@@ -150,6 +155,7 @@ impl Worker {
                 Err(undecodable) => run.bury_undecodable(index, undecodable),
             }
         }
+        run.follow_plain(events, &plain);
         run.finish()
     }
 
@@ -160,7 +166,7 @@ impl Worker {
         event: &Event,
         mut matched: impl FnMut(LaneId),
     ) -> Result<(), Undecodable> {
-        let mut matched = |route: &Route, _: Option<Json>| matched(route.targets[0].0);
+        let mut matched = |rule: &Filed, _: Option<Json>| matched(rule.route.targets[0].0);
         self.matcher.find(routes, event, &mut matched)?;
         while let Some(id) = self.matcher.views.pop() {
             let (view, rules) = &routes.views[&id];
@@ -203,6 +209,17 @@ impl<A, W: Fn(LaneId, usize) -> bool, B: Budget> Run<'_, A, W, B> {
             Some(chain) => self.stepper.run(chain, &mut journey, subject, self.budget),
             None if journey.ends_in_loop() => {}
             None => journey.deliver(subject),
+        }
+    }
+
+    /// Among many rules, each route is a wait for memory. Taken in groups, they wait together.
+    fn follow_plain(&mut self, events: &[Event], matches: &[(&Route, usize)]) {
+        for group in matches.chunks(32) {
+            group.iter().for_each(|(route, _)| route.warm());
+            for &(route, index) in group {
+                let subject = Subject::new(&events[index], None, Lineage::default());
+                self.follow(route, index, subject);
+            }
         }
     }
 

@@ -78,7 +78,8 @@ impl Condition {
         let clauses = conditions
             .into_iter()
             .map(|condition| Arc::unwrap_or_clone(condition.0));
-        Self(Arc::new(Clause::all(clauses.collect())))
+        // A copy has no spare room in its lists, and a router keeps one for each rule.
+        Self(Arc::new(Clause::all(clauses.collect()).clone()))
     }
 }
 

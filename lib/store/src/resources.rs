@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use databus_model::{Bindings, Changes, Key, Kind, Name, PluginRef, Resource, Revision, Stored};
+use databus_model::{
+    Bindings, Changes, Key, Kind, Name, Packed, PluginRef, Resource, Revision, Stored,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -131,10 +133,12 @@ pub fn decode_key(text: &str) -> Result<Key> {
     })
 }
 
-fn in_order(rows: Vec<StoredRow>) -> Result<Vec<Stored>> {
-    let mut resources = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
-    resources.sort_by_cached_key(|stored| stored.resource.key());
-    Ok(resources)
+fn in_order(rows: Vec<StoredRow>) -> Result<Vec<Packed>> {
+    let keyed = |stored: Stored| (stored.resource.key(), Packed::new(&stored));
+    let resources = rows.into_iter().map(|row| decode(row).map(keyed));
+    let mut resources = resources.collect::<Result<Vec<_>>>()?;
+    resources.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(resources.into_iter().map(|(_, packed)| packed).collect())
 }
 
 fn decode((id, revision, document, bindings): StoredRow) -> Result<Stored> {

@@ -124,9 +124,9 @@ where
                 return matched;
             }
             let event = seen.apply(&source);
-            let decoded = matcher.find(rules, &event, |route, json| {
+            let decoded = matcher.find(rules, &event, |rule, json| {
                 matched = true;
-                self.follow(route, index, Subject::new(&event, json, *lineage));
+                self.follow(&rule.route, index, Subject::new(&event, json, *lineage));
             });
             rejection = rejection.or(decoded.err().map(|flaw| format!("after its steps, {flaw}")));
         }

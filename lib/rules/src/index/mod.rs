@@ -9,6 +9,7 @@ mod keys;
 mod program;
 mod sieve;
 mod slots;
+mod tags;
 mod variety;
 
 use std::sync::Arc;
@@ -181,7 +182,12 @@ impl<T> Layer<T> {
     }
 
     fn matches(&self, filled: &Filled, candidates: &mut Candidates, mut matched: impl FnMut(u32)) {
-        for &address in self.sieves.sift(filled, candidates) {
+        let candidates = self.sieves.sift(filled, candidates);
+        // In a loop of their own, the waits for memory overlap.
+        candidates
+            .iter()
+            .for_each(|&start| self.program.warm(start));
+        for &address in candidates {
             if self.program.accepts(address, filled, None) {
                 matched(self.program.rule(address));
             }

@@ -1,6 +1,8 @@
 //! Conditions as short runs of instructions in one array. Trying a rule among 100,000 then touches
 //! a cache line or two, where a tree would follow a pointer for each node.
 
+use std::hint::black_box;
+
 use super::{
     check::Check,
     slots::{Filled, MANY_VALUES, META, Paths, Slot, VALUE},
@@ -75,6 +77,12 @@ impl Program {
     #[inline]
     pub fn rule(&self, address: Address) -> u32 {
         self.0[address as usize].rule
+    }
+
+    /// Has the processor load the first instructions of the rule that starts at `address`.
+    #[inline]
+    pub fn warm(&self, address: Address) {
+        black_box([address, address.saturating_sub(2)].map(|address| self.rule(address)));
     }
 
     #[inline(always)]

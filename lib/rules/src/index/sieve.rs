@@ -3,16 +3,18 @@
 //! Each rule is filed under the need that the fewest events are expected to meet. Where many rules
 //! share a key, a further sieve behind that key files them by another of their needs.
 
-use std::{hash::BuildHasher, ops::Range};
+use std::hash::BuildHasher;
 
 use aho_corasick::AhoCorasick;
 use foldhash::{HashMap, HashSet, fast::FixedState};
+use smallvec::SmallVec;
 
 use super::{
     intervals::Intervals,
     keys::{Key, Need, Scale, View},
     program::Address,
     slots::{Filled, Slot},
+    tags::{Tag, Tags},
     variety::Variety,
 };
 use crate::Json;
@@ -38,9 +40,7 @@ struct Sieve {
     unfiled: Vec<Address>,
     /// In the order of their slots.
     probes: Vec<(Slot, Vec<Probe>)>,
-    /// For the [`tag`] of each hashed key, its range of `entries`.
-    hashed: HashMap<u32, Range<u32>>,
-    entries: Vec<Entry>,
+    hashed: Tags,
 }
 
 /// One way to look a slot's value up.
@@ -54,7 +54,7 @@ enum Probe {
 #[derive(Clone)]
 pub(super) struct Filing<'a> {
     address: Address,
-    needs: Vec<&'a Need>,
+    needs: SmallVec<[&'a Need; 2]>,
     /// How many keys of the sieves above lead to a copy of this rule.
     copies: usize,
 }
@@ -66,6 +66,8 @@ pub(super) struct Candidates {
     sieves: Vec<Entry>,
     /// A bit for each entry that is in one of the two lists.
     seen: Vec<u64>,
+    /// What the event has of one sieve's hashed keys.
+    tags: Vec<Tag>,
 }
 
 impl<'a> Filing<'a> {
@@ -107,9 +109,12 @@ impl Sieves {
     pub fn sift<'c>(&self, filled: &Filled, candidates: &'c mut Candidates) -> &'c [Address] {
         candidates.reset(self.first_sieve as usize + self.sieves.len());
         let (mut sieve, mut sifted) = (&self.sieves[0], 0);
+        let mut tags = std::mem::take(&mut candidates.tags);
         loop {
-            sieve.sift(filled, &mut |entry| candidates.add(entry, self.first_sieve));
+            let mut found = |entry| candidates.add(entry, self.first_sieve);
+            sieve.sift(filled, &mut tags, &mut found);
             let Some(&next) = candidates.sieves.get(sifted) else {
+                candidates.tags = tags;
                 return &candidates.rules;
             };
             (sieve, sifted) = (&self.sieves[(next - self.first_sieve) as usize], sifted + 1);
@@ -121,7 +126,7 @@ impl Sieves {
         self.sieves.push(Sieve::default());
         let variety = Variety::of(rules.iter().flat_map(|rule| &rule.needs).copied());
         let mut unfiled = Vec::new();
-        let mut filed = HashMap::<_, Vec<_>>::default();
+        let mut filed = HashMap::<_, SmallVec<[_; 1]>>::default();
         for mut rule in rules {
             let Some(best) = rule.rarest_need(&variety).filter(|_| level <= MAX_LEVELS) else {
                 unfiled.push(rule.address);
@@ -136,7 +141,7 @@ impl Sieves {
         let mut entries = Vec::new();
         for (key, rules) in filed {
             if rules.len() > CROWD {
-                entries.push((key, self.add(rules, level + 1)));
+                entries.push((key, self.add(rules.into_vec(), level + 1)));
             } else {
                 entries.extend(rules.iter().map(|rule| (key, rule.address)));
             }
@@ -183,20 +188,15 @@ impl Sieve {
         }
         let mut probes = Vec::from_iter(probes);
         probes.sort_unstable_by_key(|&(slot, _)| slot);
-        tagged.sort_unstable();
-        let mut hashed = HashMap::default();
-        for (place, &(tag, _)) in (0..).zip(&tagged) {
-            hashed.entry(tag).or_insert(place..place).end += 1;
-        }
         Self {
             unfiled,
             probes,
-            hashed,
-            entries: tagged.into_iter().map(|(_, entry)| entry).collect(),
+            hashed: Tags::new(tagged),
         }
     }
 
-    fn sift(&self, filled: &Filled, found: &mut impl FnMut(Entry)) {
+    fn sift(&self, filled: &Filled, tags: &mut Vec<Tag>, found: &mut impl FnMut(Entry)) {
+        tags.clear();
         self.unfiled.iter().copied().for_each(&mut *found);
         // Follows whichever is fewer: the slots that rules ask about, or those that the event has.
         let sparse = filled.slots().len() < self.probes.len();
@@ -212,25 +212,20 @@ impl Sieve {
             };
             for &place in filled.places(*slot, None) {
                 for probe in probes {
-                    self.probe(probe, *slot, filled.json(place), found);
+                    probe.ask(*slot, filled.json(place), tags, found);
                 }
             }
         }
+        self.hashed.find(tags, found);
     }
+}
 
+impl Probe {
+    /// A hashed key is only added to `tags`, to be looked up with the others.
     #[inline(always)]
-    fn probe(&self, probe: &Probe, slot: Slot, json: Json, found: &mut impl FnMut(Entry)) {
-        match probe {
-            Probe::Hashed(view) => {
-                if let Some(hash) = view.hash_of(json)
-                    && let Some(&Range { start, end }) = self.hashed.get(&tag(slot, hash))
-                {
-                    self.entries[start as usize..end as usize]
-                        .iter()
-                        .copied()
-                        .for_each(found);
-                }
-            }
+    fn ask(&self, slot: Slot, json: Json, tags: &mut Vec<Tag>, found: &mut impl FnMut(Entry)) {
+        match self {
+            Probe::Hashed(view) => tags.extend(view.hash_of(json).map(|hash| tag(slot, hash))),
             Probe::Inside(searcher, entries) => {
                 let hits = searcher.find_overlapping_iter(json.as_str().unwrap_or_default());
                 hits.for_each(|hit| found(entries[hit.pattern().as_usize()]));
@@ -244,10 +239,9 @@ impl Sieve {
     }
 }
 
-/// Stands for a hashed key in a table. Two keys that share one only cost a needless evaluation.
 #[inline]
-fn tag(slot: Slot, hash: u64) -> u32 {
-    FixedState::default().hash_one((slot, hash)) as u32
+fn tag(slot: Slot, hash: u64) -> Tag {
+    Tag::of(FixedState::default().hash_one((slot, hash)))
 }
 
 impl Candidates {

@@ -31,8 +31,9 @@ async fn changes_are_read_from_any_revision(db: Fixture) {
         (Revision(3), 7, 0)
     );
     let later = db.store.changes_since(Revision(1)).await.unwrap();
-    assert_eq!(later.put, [db.get("rule/t/r").await]);
-    assert_eq!(later.put[0].resource, putting(&exact).put[0]);
+    let put = Vec::from_iter(later.put.iter().map(|packed| packed.unpack()));
+    assert_eq!(put, [db.get("rule/t/r").await]);
+    assert_eq!(put[0].resource, putting(&exact).put[0]);
     assert_eq!(later.deleted, [key("rule/t/gone")]);
 
     let history = db
@@ -219,7 +220,7 @@ async fn concurrent_writers_lose_nothing(db: Fixture) {
             changes
                 .put
                 .iter()
-                .map(|rule| rule.bindings.lanes[&name("a")]),
+                .map(|rule| rule.unpack().bindings.lanes[&name("a")]),
         );
         seen = changes.revision;
     }
