@@ -59,6 +59,17 @@ pub enum Reader {
     Own,
 }
 
+impl Reader {
+    /// The time that one rule's plugins get for one batch.
+    pub fn rule_budget(self) -> Duration {
+        Duration::from_millis(match self {
+            Self::Live => 50,
+            Self::Shared => 200,
+            Self::Own => 1000,
+        })
+    }
+}
+
 impl Quotas {
     pub fn put(&mut self, team: &Team, workers: usize) {
         if self
@@ -142,11 +153,7 @@ impl Ration<'_> {
 
 impl Budget for Ration<'_> {
     fn of_rule(&self) -> Duration {
-        Duration::from_millis(match self.reader {
-            Reader::Live => 50,
-            Reader::Shared => 200,
-            Reader::Own => 1000,
-        })
+        self.reader.rule_budget()
     }
 
     fn interrupts(&self) -> bool {

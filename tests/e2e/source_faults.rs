@@ -1,7 +1,5 @@
 //! Sources whose offsets have holes, vanish or start again.
 
-use std::collections::HashSet;
-
 use databus_testkit::{Databus, Route, Sender, eventually, unique};
 
 #[test]
@@ -106,19 +104,15 @@ fn what_a_lane_had_yet_to_read_of_a_deleted_topic_is_a_gap_and_no_backlog() {
 }
 
 #[test]
-fn a_topic_that_is_recreated_under_load_loses_none_of_its_new_events() {
+fn a_topic_that_is_recreated_and_refilled_at_once_is_read_in_order_and_once() {
     let route = Route::new(1);
     let _databus = route.run();
     route.input.send_numbered(0..10);
     route.output.expect_once(0..10);
 
-    // The new topic passes the old offset before the router can notice the change.
+    // The new topic passes the old offset before the router next looks for changes.
     route.input.delete();
     route.input.create(1).send_numbered(10..1000);
 
-    // Until it notices, it reads on from the old offset. So the first events may come late.
-    route.output.read_until(|records| {
-        let numbers = records.iter().map(|record| record.json()["n"].as_u64());
-        HashSet::<_>::from_iter(numbers) == (0..1000).map(Some).collect()
-    });
+    route.output.expect_once(0..1000);
 }

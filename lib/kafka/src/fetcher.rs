@@ -9,14 +9,14 @@ use std::{
 };
 
 use databus_model::{Connection, PartitionId};
-use rdkafka::types::RDKafkaType;
+use rdkafka::{config::RDKafkaLogLevel, types::RDKafkaType};
 use rdkafka_sys as sys;
 
 use crate::{
     Batch, Code, Error, Result,
     batch::{Message, fields, warm_headers},
     native::{Handle, NativeTopic, Owned, Queue, check, millis, outcome},
-    settings,
+    settings, topic_ids,
 };
 
 const MAX_MESSAGES: usize = 8192;
@@ -64,6 +64,8 @@ impl Fetcher {
         };
         let mut config = settings::client(connection)?;
         config
+            .set_log_level(RDKafkaLogLevel::Debug)
+            .set("debug", topic_ids::DEBUG_CONTEXT)
             .set("isolation.level", "read_committed")
             .set("check.crcs", "true")
             .set("auto.offset.reset", "error")
@@ -119,11 +121,12 @@ impl Fetcher {
 
     /// Waits up to `timeout` for something to arrive, then returns all that has.
     pub fn fetch(&mut self, timeout: Duration) -> Vec<Fetched> {
-        self.handle.poll(Duration::ZERO);
         let mut messages = self.receive(1, timeout);
         if !messages.is_empty() {
             messages.append(&mut self.receive(MAX_MESSAGES, Duration::ZERO));
         }
+        // After them, so that the log has told of any topic that they came from.
+        self.handle.poll(Duration::ZERO);
         warm_headers(&messages);
         let mut fetched = Vec::new();
         let mut messages = messages.into_iter().peekable();
@@ -201,8 +204,9 @@ impl Fetcher {
         };
         let new_batch = |from| Batch::new(self.handle.clone(), cursor.partition.clone(), from);
         let mut batch = new_batch(cursor.next);
-        let mut failure = None;
-        for message in run {
+        let mut failure = self.handle.topic_ids.check(&cursor.partition).err();
+        let is_same_topic = failure.is_none();
+        for message in run.filter(|_| is_same_topic) {
             if batch.is_full() {
                 let next = new_batch(batch.offsets.end);
                 fetched.push(Fetched::Batch(std::mem::replace(&mut batch, next)));

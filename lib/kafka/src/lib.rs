@@ -12,6 +12,7 @@ mod member;
 mod native;
 mod producer;
 mod settings;
+mod topic_ids;
 
 pub use batch::Batch;
 pub use cluster::{Cluster, Place, Topic, TopicConfig, TopicSelection};

@@ -16,7 +16,7 @@ use rdkafka::{
 };
 use rdkafka_sys as sys;
 
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, topic_ids::TopicIds};
 
 /// An object that librdkafka gave us, with the function that frees it.
 pub(crate) struct Owned<T> {
@@ -58,6 +58,7 @@ pub(crate) struct Handle {
     /// The last connection error since the client last succeeded.
     trouble: Mutex<Option<Error>>,
     brokers: String,
+    pub topic_ids: TopicIds,
     client: Client<DefaultClientContext>,
 }
 
@@ -78,6 +79,7 @@ impl Handle {
             main_queue,
             trouble: Mutex::default(),
             brokers,
+            topic_ids: TopicIds::default(),
             client,
         })
     }
@@ -113,10 +115,18 @@ impl Handle {
             // SAFETY: the event is alive.
             match unsafe { sys::rd_kafka_event_type(event.as_ptr()) } {
                 sys::RD_KAFKA_EVENT_DR => return Some(event),
-                sys::RD_KAFKA_EVENT_LOG => self.note(log(&event)),
+                sys::RD_KAFKA_EVENT_LOG => self.learn(log(&event)),
                 _ => self.note(event_outcome(&event).err()),
             }
             timeout = Duration::ZERO;
+        }
+    }
+
+    /// A topic's id, and a broker that hangs up on the wrong protocol, show only in the log.
+    fn learn(&self, line: String) {
+        self.topic_ids.learn(&line);
+        if line.contains("Disconnected") {
+            self.note(Some(Error::new(Code::BrokerTransportFailure, line)));
         }
     }
 
@@ -174,8 +184,7 @@ pub(crate) fn event_outcome(event: &NativeEvent) -> Result<()> {
     }
 }
 
-/// A broker that hangs up on the wrong protocol shows only in the log, so that is returned.
-fn log(event: &NativeEvent) -> Option<Error> {
+fn log(event: &NativeEvent) -> String {
     let (mut facility, mut line, mut level) = (ptr::null(), ptr::null(), 0);
     // SAFETY: this is a log event, and it owns the text that the call points to.
     let line = unsafe {
@@ -183,7 +192,7 @@ fn log(event: &NativeEvent) -> Option<Error> {
         text(line)
     };
     tracing::debug!(target: "librdkafka", "{line}");
-    (line.contains("Disconnected")).then(|| Error::new(Code::BrokerTransportFailure, line))
+    line
 }
 
 pub(crate) fn check(code: RDKafkaRespErr) -> Result<()> {

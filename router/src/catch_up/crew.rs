@@ -27,9 +27,9 @@ pub struct Crew<'a> {
 pub type Part = (Range<usize>, Output);
 
 /// Runs the pipeline on the events with these indexes.
-pub trait Route: Fn(&mut Worker, Range<usize>) -> Output + Sync {}
+pub trait Routing: Fn(&mut Worker, Range<usize>) -> Output + Sync {}
 
-impl<R: Fn(&mut Worker, Range<usize>) -> Output + Sync> Route for R {}
+impl<R: Fn(&mut Worker, Range<usize>) -> Output + Sync> Routing for R {}
 
 /// Hands out the parts of a batch in order.
 struct Parts<R> {
@@ -48,13 +48,13 @@ impl<'a> Crew<'a> {
     }
 
     /// Routes the whole batch on the reader's own thread.
-    pub fn alone(&mut self, events: usize, route: impl Route) -> Vec<Part> {
+    pub fn alone(&mut self, events: usize, route: impl Routing) -> Vec<Part> {
         vec![(0..events, route(&mut self.worker, 0..events))]
     }
 
     /// Returns parts that follow each other from the first event on. They end early if a lane
     /// stops or the deadline passes.
-    pub fn together(&mut self, events: usize, deadline: Instant, route: impl Route) -> Vec<Part> {
+    pub fn together(&mut self, events: usize, deadline: Instant, route: impl Routing) -> Vec<Part> {
         let parts = Parts {
             route,
             events,
@@ -103,7 +103,7 @@ impl<'a> Crew<'a> {
     }
 }
 
-impl<R: Route> Parts<R> {
+impl<R: Routing> Parts<R> {
     /// Routes parts for as long as any remain.
     fn take(&self, worker: &mut Worker) -> impl Iterator<Item = Part> {
         let mut length = 1;

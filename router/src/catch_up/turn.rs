@@ -35,7 +35,6 @@ const RETRY: Duration = Duration::from_secs(1);
 /// A slow rule gets this long for a batch, even if reading it used up the round.
 const LEAST_TIME: Duration = Duration::from_millis(500);
 const REGISTRY_PATIENCE: Duration = Duration::from_millis(20);
-const STILL_SLOW: Duration = Duration::from_millis(200);
 
 pub struct Turn<'a> {
     source: &'a Source,
@@ -206,7 +205,7 @@ impl<'a> Turn<'a> {
             return self.postpone(&"a worker failed on it");
         }
         // Parts are too short to use up a budget, which is what keeps a slow rule apart.
-        if ration.reader == Reader::Own && began.elapsed() > STILL_SLOW {
+        if ration.reader == Reader::Own && began.elapsed() > Reader::Shared.rule_budget() {
             self.hold(Cause::Pipeline(OverBudget));
         }
 
