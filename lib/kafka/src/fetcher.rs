@@ -9,7 +9,7 @@ use std::{
 };
 
 use databus_model::{Connection, PartitionId};
-use rdkafka::{config::RDKafkaLogLevel, types::RDKafkaType};
+use rdkafka::types::RDKafkaType;
 use rdkafka_sys as sys;
 
 use crate::{
@@ -64,8 +64,7 @@ impl Fetcher {
         };
         let mut config = settings::client(connection)?;
         config
-            .set_log_level(RDKafkaLogLevel::Debug)
-            .set("debug", topic_ids::DEBUG_CONTEXT)
+            .debug(topic_ids::DEBUG_CONTEXT)
             .set("isolation.level", "read_committed")
             .set("check.crcs", "true")
             .set("auto.offset.reset", "error")

@@ -129,6 +129,12 @@ pub fn check_property(name: &str, value: &str) -> std::result::Result<(), String
 }
 
 impl Settings {
+    /// Has the client log all that it does in one area.
+    pub fn debug(&mut self, context: &str) -> &mut Self {
+        self.config.set_log_level(RDKafkaLogLevel::Debug);
+        self.set("debug", context)
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
         if !self.chosen.contains_key(name) {
             self.config.set(name, value);
