@@ -9,7 +9,7 @@ use std::{
 
 use crossbeam_channel::Sender;
 use databus_model::{
-    Changes, Destination, DestinationKind, Digest, Kind, Name, Packed, Replay, Resource, Revision,
+    Changes, Destination, DestinationKind, Digest, Kind, Name, Replay, Resource, Revision,
 };
 use databus_pipeline::{Compiler, PluginCode};
 use databus_plugin_host::Host;
@@ -116,8 +116,7 @@ impl Loader<'_> {
                 _ => {}
             }
         }
-        let others = changes.put.iter().filter(|it| it.kind() != Kind::Rule);
-        for stored in others.map(Packed::unpack) {
+        for stored in changes.put_but_rules() {
             match stored.resource {
                 Resource::Source(source) => {
                     self.definitions

@@ -19,7 +19,7 @@ impl Rotation {
         for key in &changes.deleted {
             self.watched.remove(key);
         }
-        for resource in changes.put.iter().map(|stored| &stored.resource) {
+        for resource in changes.put_but_rules().map(|stored| stored.resource) {
             let Some(now) = resource.outside_settings() else {
                 continue;
             };
@@ -28,7 +28,7 @@ impl Rotation {
                 .filter(|(before, digest)| before.outside_settings().as_ref() != Some(digest));
             let connected_with = unnoticed.map_or(now, |(_, digest)| digest);
             self.watched
-                .insert(resource.key(), (resource.clone(), connected_with));
+                .insert(resource.key(), (resource, connected_with));
         }
     }
 

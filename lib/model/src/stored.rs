@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Key, LaneId, Name, Packed, PluginRef, Replay, Resource, Rule};
+use crate::{Digest, Key, Kind, LaneId, Name, Packed, PluginRef, Replay, Resource, Rule};
 
 /// Counts changes to the store, in commit order. An empty store is at zero.
 #[derive(
@@ -47,6 +47,14 @@ pub struct Changes {
     pub deleted: Vec<Key>,
     /// Every replay that is running, changed or not.
     pub replays: Vec<Replay>,
+}
+
+impl Changes {
+    /// What is put, but for the rules, which are too many to unpack lightly.
+    pub fn put_but_rules(&self) -> impl Iterator<Item = Stored> {
+        let others = self.put.iter().filter(|it| it.kind() != Kind::Rule);
+        others.map(Packed::unpack)
+    }
 }
 
 impl Revision {

@@ -101,13 +101,7 @@ impl Compiler {
                 _ => {}
             }
         }
-        let is_rule = |packed: &&Packed| packed.kind() == Kind::Rule;
-        for stored in changes
-            .put
-            .iter()
-            .filter(|it| !is_rule(it))
-            .map(Packed::unpack)
-        {
+        for stored in changes.put_but_rules() {
             match &stored.resource {
                 Resource::Source(source) => self.set_source(source, &mut stale),
                 Resource::Destination(destination) => self.set_destination(destination, &mut stale),
@@ -122,7 +116,7 @@ impl Compiler {
             let grant = self.sources.get(source).and_then(|it| it.grant(team));
             as_written(grant) == as_written(Some(&narrowing.written))
         });
-        for packed in changes.put.iter().filter(is_rule) {
+        for packed in changes.put.iter().filter(|it| it.kind() == Kind::Rule) {
             let (rule, bindings) = unpack(packed);
             stale.remove(&(rule.team.clone(), rule.name.clone()));
             replaced.extend(self.remove(&rule.team, &rule.name));
