@@ -52,7 +52,7 @@ impl Watchlist {
         let known = (!self.webhooks.is_empty()).then_some(self.revision);
         let changes = store.changes_since(known.unwrap_or_default()).await?;
         changes.deleted.iter().for_each(|key| self.remove(key));
-        for stored in &changes.put {
+        for stored in changes.put.iter().map(|packed| packed.unpack()) {
             let Some(rule) = stored.rule() else { continue };
             let (key, lanes) = (stored.resource.key(), stored.bindings.lanes.values());
             self.remove(&key);
