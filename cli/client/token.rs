@@ -1,6 +1,6 @@
 //! `token` and `whoami`: who may use the API.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use databus_api::{Caller, NewToken, TokenRequest};
 use databus_model::{Name, Role};
 use databus_store::Token;
@@ -22,9 +22,13 @@ enum Action {
     /// Make a token and print it, this once
     Create {
         team: Name,
-        /// A viewer reads; an editor also changes the team's rules, plugins and values
+        /// A viewer reads; an editor also changes the team's rules, plugins and values; a writer
+        /// only sends events
         #[arg(long, value_parser = role())]
         role: Role,
+        /// The only one that a writer may send to [default: those that the team reads whole]
+        #[arg(long)]
+        source: Option<Name>,
         /// Who or what will use it
         #[arg(long)]
         name: Option<Name>,
@@ -47,12 +51,14 @@ pub async fn run(args: Args, api: &Api, output: Output) -> anyhow::Result<()> {
         Action::Create {
             team,
             role,
+            source,
             name,
             expires_in,
         } => {
             let request = api.request(Method::POST, &format!("teams/{team}/tokens"));
             let wanted = TokenRequest {
                 role,
+                source,
                 name,
                 expires_in,
             };
@@ -99,7 +105,10 @@ fn row(token: &Token) -> [String; 6] {
     [
         token.id.to_string(),
         token.name.as_deref().unwrap_or("-").to_owned(),
-        token.role.noun().to_owned(),
+        match &token.source {
+            Some(source) => format!("{} to {source}", token.role.noun()),
+            None => token.role.noun().to_owned(),
+        },
         time(token.created_at),
         one_line(&token.author, 100),
         time(token.expires_at) + if has_expired { " (expired)" } else { "" },
@@ -107,6 +116,8 @@ fn row(token: &Token) -> [String; 6] {
 }
 
 fn role() -> impl TypedValueParser<Value = Role> {
-    let nouns = PossibleValuesParser::new([Role::Viewer, Role::Editor].map(Role::noun));
+    let [viewer, editor, writer] =
+        [Role::Viewer, Role::Editor, Role::Writer].map(|role| PossibleValue::new(role.noun()));
+    let nouns = PossibleValuesParser::new([viewer, editor, writer.aliases(["ingest", "write"])]);
     nouns.try_map(|noun| serde_json::from_value::<Role>(noun.into()))
 }

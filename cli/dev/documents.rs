@@ -218,6 +218,12 @@ impl StandIns<'_> {
             } else {
                 Start::Earliest
             },
+            ingest: Box::new(databus_model::Ingest {
+                topic: None,
+                // Nothing is written to the user's own cluster.
+                disabled: users_cluster.is_some(),
+                ..*own.map(|own| own.ingest.clone()).unwrap_or_default()
+            }),
             dead_letters: DeadLetters {
                 topic: None,
                 kafka: Some(self.embedded.clone()),

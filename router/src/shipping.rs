@@ -58,7 +58,7 @@ struct Tally<'a> {
     sent: usize,
     bytes: HashMap<&'a Name, Purse>,
     /// Every lane of a rule carries the rule's dead letters, and one copy is enough.
-    letters: HashMap<DeliveryId, Letter>,
+    letters: HashMap<(usize, DeliveryId), Letter>,
 }
 
 /// A team's bytes in one pass.
@@ -238,7 +238,7 @@ impl<'a> Shipping<'a> {
         letter: &DeadLetter,
         tally: &mut Tally<'a>,
     ) -> Result<(), Stop> {
-        let on_its_way = match tally.letters.entry(letter.id) {
+        let on_its_way = match tally.letters.entry((letter.event, letter.id)) {
             Entry::Occupied(written) => written.into_mut(),
             Entry::Vacant(new) => {
                 let (on_its_way, ack) = Letter::new(self.offsets[letter.event]);

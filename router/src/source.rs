@@ -109,7 +109,7 @@ impl Source {
         }
     }
 
-    /// Whether `other` differs at most in its grants, so that no restart is needed.
+    /// Whether `other` differs at most in its grants and its `ingest`, so that no restart is needed.
     pub fn reads_as(&self, id: i64, other: &databus_model::Source) -> bool {
         let teams = self.definition.teams.clone();
         self.id == id
@@ -117,6 +117,7 @@ impl Source {
             && self.definition
                 == databus_model::Source {
                     teams,
+                    ingest: self.definition.ingest.clone(),
                     ..other.clone()
                 }
     }

@@ -27,6 +27,8 @@ pub enum Access {
     Public,
     /// Any valid token. The handler shows and changes only what the [`Caller`] may.
     Filtered,
+    /// A write-only token, which opens nothing else but `whoami`.
+    Writer,
     /// A viewer or an editor of the `{team}` in the path.
     Viewer,
     /// An editor of the `{team}` in the path.
@@ -43,6 +45,8 @@ pub struct Caller {
     pub name: String,
     pub operator: bool,
     pub teams: BTreeMap<Name, Role>,
+    #[serde(skip)]
+    pub(crate) writer: Option<crate::ingest::Writer>,
 }
 
 impl Access {
@@ -50,6 +54,7 @@ impl Access {
         match self {
             Self::Public => "anyone, without a token",
             Self::Filtered => "any token, for what its teams may see and do",
+            Self::Writer => "writers' tokens",
             Self::Viewer => "the team's viewers and editors",
             Self::Editor => "the team's editors",
             Self::Operator => "the operator",
@@ -134,6 +139,10 @@ pub async fn guard(
     let answer = async {
         let caller = caller?;
         let request = admit(caller.clone(), access, request).await?;
+        if access == Access::Writer {
+            // Ingest bounds its requests by their memory, and many wait for Kafka at once.
+            return Ok(next.run(request).await);
+        }
         Ok::<_, Problem>(turns::in_turn(&caller, next.run(request)).await)
     };
     let response = answer.await.into_response();
@@ -145,6 +154,11 @@ pub async fn guard(
 
 async fn admit(caller: Caller, access: Access, mut request: Request) -> Result<Request, Problem> {
     match access {
+        Access::Writer if caller.writer.is_some() => {}
+        Access::Writer => caller.require_operator("send events without a writer's token")?,
+        _ if caller.writer.is_some() && request.uri().path() != "/api/v1/whoami" => {
+            return Err(Problem::forbidden("a writer's token can only send events"));
+        }
         Access::Public | Access::Filtered => {}
         Access::Viewer => caller.require(Role::Viewer, &team_in_path(&mut request).await?)?,
         Access::Editor => caller.require(Role::Editor, &team_in_path(&mut request).await?)?,

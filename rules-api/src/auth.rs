@@ -7,11 +7,11 @@ use axum::{
     http::{HeaderMap, header},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use databus_model::{Digest, Kind, Resource};
+use databus_model::{Digest, Kind, Resource, Role};
 use databus_store::Store;
 use subtle::ConstantTimeEq;
 
-use crate::{Caller, Oidc, Problem, Service};
+use crate::{Caller, Oidc, Problem, Service, ingest::Writer};
 
 /// Starts every token that a server makes, so that a leaked one can be recognised.
 const PREFIX: &str = "databus_";
@@ -75,6 +75,7 @@ pub async fn identify(service: &Service, headers: &HeaderMap) -> Result<Caller, 
             name: "operator".to_owned(),
             operator: true,
             teams: BTreeMap::new(),
+            writer: None,
         }),
         _ if is_scraper(service, headers) => {
             return Err(Problem::forbidden("that token opens only /metrics"));
@@ -100,6 +101,15 @@ async fn team_token(store: &Store, text: &str) -> Result<Option<Caller>, Problem
     Ok(Some(Caller {
         name: token.signature(),
         operator: false,
+        writer: (token.role == Role::Writer).then(|| Writer {
+            team: token.team.clone(),
+            source: token.source.clone(),
+            sender: format!(
+                "{}/{}",
+                token.team,
+                token.name.as_ref().unwrap_or(&token.id)
+            ),
+        }),
         teams: BTreeMap::from([(token.team, token.role)]),
     }))
 }
@@ -117,6 +127,7 @@ async fn user(store: &Store, oidc: &Oidc, token: &str) -> Result<Caller, Problem
         name: format!("oidc:{}", user.subject.replace(char::is_control, " ")),
         operator: user.is_operator,
         teams,
+        writer: None,
     })
 }
 

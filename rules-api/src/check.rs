@@ -35,6 +35,7 @@ pub fn documents(check_sinks: SinkCheck, plan: &Plan) -> Result<(), Error> {
         Resource::Team(team) => quotas(&team.quotas).and(team.notify.iter().try_for_each(webhook)),
         Resource::Source(source) => connections::source(source)
             .and(databus_decode::check_format(source))
+            .and(crate::ingest::check(source))
             .and(grants::of_source(source)),
         Resource::Destination(destination) => connections::destination(destination),
         Resource::Rule(written) => rule(written, plan),

@@ -8,6 +8,7 @@ mod diff;
 mod edits;
 mod health;
 mod history;
+mod ingest;
 mod notify;
 mod oidc;
 mod openapi;
@@ -42,6 +43,10 @@ pub use databus_model::parse_duration;
 pub use dead_letters::{DeadLetter, DeadLetters, Payload};
 pub use diff::{Comparison, Difference};
 pub use edits::Receipt;
+pub use ingest::{
+    IngestOptions, Ingested, MAX_BODY as MAX_INGEST_BYTES, MAX_EVENTS as MAX_INGEST_EVENTS,
+    OnInvalid,
+};
 pub use oidc::{Oidc, OidcSettings};
 pub use openapi::{document_schema, openapi};
 pub use plugins::{PluginView, Upload};

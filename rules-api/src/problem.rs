@@ -92,7 +92,8 @@ impl IntoResponse for Problem {
         let challenge =
             (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         let media_type = [(header::CONTENT_TYPE, MEDIA_TYPE)];
-        (status, challenge, media_type, Json(self)).into_response()
+        let retry = matches!(self.status, 429 | 503).then_some([(header::RETRY_AFTER, "1")]);
+        (status, challenge, retry, media_type, Json(self)).into_response()
     }
 }
 

@@ -16,6 +16,7 @@ use databus_model::{Kind, MAX_DOCUMENT_BYTES};
 use crate::{
     Service,
     access::{self, Access},
+    ingest,
     openapi::{Operation, Signature},
     problem, routes,
 };
@@ -79,6 +80,11 @@ pub fn router(service: Arc<Service>) -> Router {
         let mut handler = route.handler.route_layer(guard);
         if let Some(kind) = route.kind {
             handler = handler.route_layer(Extension(kind));
+        }
+        if route.path.contains("/ingest/") {
+            let cors = middleware::from_fn_with_state(service.clone(), ingest::cors::allow);
+            let entrances = Extension(Arc::<ingest::Entrances>::default());
+            handler = handler.route_layer((cors, entrances));
         }
         router = router.route(&route.path, handler);
     }

@@ -3,8 +3,8 @@
 use databus_model::Kind;
 
 use crate::{
-    access::Access::{self, Editor, Filtered, Operator, Public, Scraper, Viewer},
-    auth, dead_letters, diff, edits, health, history, openapi, plugins, replays, resources,
+    access::Access::{self, Editor, Filtered, Operator, Public, Scraper, Viewer, Writer},
+    auth, dead_letters, diff, edits, health, history, ingest, openapi, plugins, replays, resources,
     route::{Route, Routes},
     status, tokens, top,
     trial::{explain, preview, schema, suite, tap},
@@ -47,6 +47,8 @@ fn across_teams() -> Routes {
         .add("GET /status", Filtered, status::get, "How rules, sources and routers are doing")
         .add("GET /top", Filtered, top::get, "Live rates of rules and sources")
         .add("GET /replays", Filtered, replays::running, "List the replays that are running")
+        .add("POST /ingest/{source}", Writer, ingest::post, "Send events to a source")
+        .add("OPTIONS /ingest/{source}", Public, ingest::cors::preflight, "Whether a page may send")
 }
 
 #[rustfmt::skip]

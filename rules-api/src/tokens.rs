@@ -7,7 +7,7 @@ use axum::{
     extract::{Path, Query, State},
     http::StatusCode,
 };
-use databus_model::{Name, Role};
+use databus_model::{Key, Kind, Name, Role};
 use databus_store::Token;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -19,7 +19,7 @@ use crate::{
     page::{After, Page, PageRequest},
     parse_duration,
     request::{Id, Named},
-    resources::require_team,
+    resources::{require_team, source_of},
 };
 
 const DAY: u64 = 24 * 3600;
@@ -31,6 +31,8 @@ const ID_DIGITS: usize = 12;
 #[serde(deny_unknown_fields)]
 pub struct TokenRequest {
     pub role: Role,
+    /// The only one that a writer may send to. By default it may to those that its team reads whole.
+    pub source: Option<Name>,
     /// Says who or what uses it.
     pub name: Option<Name>,
     /// Such as `12h` or `365d`. The default is `90d`.
@@ -61,6 +63,13 @@ pub async fn create(
         let detail = format!("`expires_in` must be over zero, and at most {LONGEST_LIFE_IN_DAYS}d");
         return Err(Problem::invalid(detail));
     }
+    if let Some(name) = &request.source {
+        let source = source_of(&service.store, &Key::global(Kind::Source, name)).await?;
+        if request.role != Role::Writer || source.grant(&team.name).is_none() {
+            let detail = format!("`source` is for a writer whose team is granted source {name}");
+            return Err(Problem::invalid(detail));
+        }
+    }
     let failed = |error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error);
     let token = random_token().map_err(failed)?;
     let (hash, now) = (hash_of(&token), Timestamp::now());
@@ -69,6 +78,7 @@ pub async fn create(
         id: id.expect("hexadecimal digits make a name"),
         team: team.name,
         role: request.role,
+        source: request.source,
         name: request.name,
         author: caller.name,
         created_at: now,

@@ -10,6 +10,7 @@ mod fidelity;
 mod files;
 mod fleet;
 mod fuzz;
+mod ingest;
 mod logs;
 mod metrics;
 mod narrowed;

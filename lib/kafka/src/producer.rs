@@ -27,6 +27,8 @@ pub enum Guarantee<'a> {
     Gapless,
     /// Sends each record alone, so that a refusal is about that record.
     OneByOne,
+    /// Gives up on a record after this long, for a sender that waits and can try again.
+    Within(Duration),
     Transactional {
         id: &'a str,
     },
@@ -77,6 +79,9 @@ impl Producer {
                 .set("batch.num.messages", "1")
                 .set("linger.ms", "0")
                 .set("max.in.flight", "1"),
+            Guarantee::Within(time) => {
+                config.set("message.timeout.ms", time.as_millis().to_string())
+            }
             Guarantee::Transactional { id } => config
                 .set("transactional.id", id)
                 .set(

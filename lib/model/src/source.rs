@@ -34,6 +34,9 @@ pub struct Source {
     pub start: Start,
     #[serde(default, skip_serializing_if = "is_default")]
     pub dead_letters: DeadLetters,
+    /// How it takes events over HTTP.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ingest: Box<crate::Ingest>,
     /// The teams that may read it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub teams: Vec<SourceGrant>,

@@ -46,12 +46,14 @@ pub struct Groups {
     pub editor: Vec<String>,
 }
 
-/// An editor can do all that a viewer can.
+/// An editor can do all that a viewer can. A writer can only send events.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    #[serde(alias = "ingest", alias = "write")]
+    Writer,
     Viewer,
     Editor,
 }
@@ -141,6 +143,7 @@ impl Groups {
 impl Role {
     pub fn noun(self) -> &'static str {
         match self {
+            Self::Writer => "writer",
             Self::Viewer => "viewer",
             Self::Editor => "editor",
         }

@@ -43,6 +43,11 @@ impl Source {
             framing: self.framing,
             delimited: self.delimited,
             start: self.start,
+            ingest: Box::new(crate::Ingest {
+                // They may be other teams' sites.
+                cors: Vec::new(),
+                ..*self.ingest
+            }),
             dead_letters: DeadLetters::default(),
             teams: self.teams,
         };

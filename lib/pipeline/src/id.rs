@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use databus_model::{Event, ID_HEADER};
+use databus_model::{Event, ID_HEADER, ORIGIN_HEADER};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128, xxh3_128_with_seed};
 
 const ID_DIGITS: usize = 32;
@@ -58,9 +58,10 @@ impl<'a> Origin<'a> {
     }
 
     pub fn id(self, signature: Signature, lineage: Lineage) -> DeliveryId {
+        let own = own_id(self.event).map(xxh3_128);
         let words = [
-            self.event.partition.number as u64,
-            self.event.offset as u64,
+            own.map_or(self.event.partition.number as u64, |own| (own >> 64) as u64),
+            own.map_or(self.event.offset as u64, |own| own as u64),
             signature.0 as u64,
             (signature.0 >> 64) as u64,
             lineage.0,
@@ -109,6 +110,13 @@ impl fmt::Display for DeliveryId {
 pub fn write_id_header(id: DeliveryId, source_event: &Event, out: &mut Vec<u8>) {
     out.extend_from_slice(&id.hex());
     out.extend_from_slice(trail(source_event).as_flattened());
+}
+
+/// It counts only before the first rule, whose steps may have made many events of one.
+#[inline]
+fn own_id<'a>(event: &Event<'a>) -> Option<&'a [u8]> {
+    let own = event.headers.get(ORIGIN_HEADER)?;
+    (!own.is_empty() && trail(event).is_empty()).then_some(own)
 }
 
 /// The marks of the rules that an event has passed, latest first.

@@ -18,6 +18,9 @@ pub struct Token {
     pub id: Name,
     pub team: Name,
     pub role: Role,
+    /// The only one that a writer may send to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Name>,
     /// Says who or what uses it.
     pub name: Option<Name>,
     pub author: String,

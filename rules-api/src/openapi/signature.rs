@@ -100,6 +100,21 @@ impl Argument for Bytes {
     }
 }
 
+impl Argument for crate::ingest::Posted {
+    fn describe(operation: &mut Operation) {
+        operation.header("Content-Encoding", "`gzip`, if the body is.");
+        operation.header("Idempotency-Key", "The same as a plain `id`.");
+        operation.body(
+            JSON,
+            json!({"description": "One event, or an array of them"}),
+        );
+        for lines in ["application/x-ndjson", "text/plain"] {
+            operation.body(lines, json!({"type": "string"}));
+        }
+        <Bytes as Argument>::describe(operation);
+    }
+}
+
 impl Argument for Documents {
     fn describe(operation: &mut Operation) {
         let schema = operation.schema::<Vec<Resource>>();

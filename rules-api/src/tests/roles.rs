@@ -22,6 +22,8 @@ const SECRETS: [&str; 3] = ["secret-password", "secret-value", "secret-key"];
 enum Sender {
     /// With no token, or one that does not count.
     Anyone,
+    /// A writer of team `alpha`, who is the exception: it alone may send events.
+    Writer,
     /// An editor of team `beta`.
     Stranger,
     Viewer,
@@ -37,6 +39,8 @@ fn needed(route: &Route) -> Sender {
     let is_document = path.matches('/').count() == 4;
     match last {
         "healthz" | "readyz" | "openapi.json" | "docs" | "schema.json" => Sender::Anyone,
+        _ if route.method == Method::OPTIONS => Sender::Anyone,
+        "whoami" => Sender::Writer,
         "metrics" => Sender::Operator,
         // These send a body, and change nothing.
         "diff" | "preview" | "explain" | "test" => Sender::Viewer,
@@ -113,6 +117,7 @@ impl World {
             id: "0".parse().unwrap(),
             team: "alpha".parse().unwrap(),
             role: Role::Editor,
+            source: None,
             name: None,
             author: "operator".to_owned(),
             created_at: Timestamp::UNIX_EPOCH,
@@ -133,6 +138,11 @@ impl World {
             ),
             ("a revoked token", revoked, Sender::Anyone),
             ("an expired token", Some(old), Sender::Anyone),
+            (
+                "a writer's token",
+                made("alpha", "writer").await,
+                Sender::Writer,
+            ),
             (
                 "another team's token",
                 made("beta", "editor").await,
@@ -160,7 +170,9 @@ impl World {
     fn hidden_from(&self, sender: Sender) -> Vec<&str> {
         let operators = [&*self.brokers, "operator-login", "operator_field"];
         let hidden = match sender {
-            Sender::Anyone => [&operators[..], &["alpha-", "alpha.", "beta-"]].concat(),
+            Sender::Anyone | Sender::Writer => {
+                [&operators[..], &["alpha-", "alpha.", "beta-"]].concat()
+            }
             Sender::Stranger => [&operators[..], &["alpha", "alpha-", "alpha."]].concat(),
             Sender::Viewer | Sender::Editor => [&operators[..], &["beta"]].concat(),
             Sender::Operator => Vec::new(),
@@ -204,6 +216,7 @@ impl World {
 
 fn path_of(route: &Route) -> String {
     let path = route.path.replace("{team}", "alpha").replace("{name}", "x");
+    let path = path.replace("{source}", "x");
     let parts = path.split('/');
     Vec::from_iter(parts.map(|part| if part.starts_with('{') { "1" } else { part })).join("/")
 }
@@ -247,7 +260,10 @@ async fn every_route_gives_each_token_exactly_what_its_role_allows() {
 
             // What is not granted looks as if it did not exist.
             let is_unseen = sender == Sender::Stranger && !route.path.contains("{team}");
+            let sends = sender == Sender::Writer && route.path.contains("/ingest/");
             match status {
+                200 if sends => {}
+                _ if sends => fault("cannot send"),
                 401 if sender == Sender::Anyone && sender < needed => {}
                 403 if sender != Sender::Anyone && sender < needed => {}
                 404 if is_unseen && needed == Sender::Viewer => {}

@@ -161,6 +161,7 @@ async fn the_audit_log_follows_changes_and_tokens(db: Fixture) {
         id: name("1"),
         team: team.clone(),
         role: Role::Viewer,
+        source: None,
         name: None,
         author: "bob".to_owned(),
         created_at: jiff::Timestamp::UNIX_EPOCH,
