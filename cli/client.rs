@@ -10,6 +10,7 @@ mod history;
 mod names;
 pub mod output;
 mod replay;
+mod send;
 mod status;
 mod token;
 mod trial;
@@ -27,6 +28,8 @@ pub enum Command {
     Diff(Call<documents::Files>),
     #[command(flatten)]
     Trial(trial::Command),
+    /// Send the lines of files to a source, or follow logs
+    Send(Call<send::Args>),
     /// Show resources
     Get(Call<get::Get>),
     /// Delete resources, all or none
@@ -72,6 +75,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Command::Apply(call) => call.run(edit::apply),
         Command::Diff(call) => call.run(diff::diff),
         Command::Trial(command) => trial::run(command),
+        Command::Send(call) => call.run(send::send),
         Command::Get(call) => call.run(get::get),
         Command::Delete(call) => call.run(edit::delete),
         Command::History(call) => call.run(history::history),

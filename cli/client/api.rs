@@ -131,6 +131,22 @@ impl Api {
         self.read(self.respond(request, place).await?).await
     }
 
+    pub fn address(&self) -> &str {
+        self.base.as_str()
+    }
+
+    /// Words a request that got no answer.
+    pub fn silence(&self, error: reqwest::Error) -> anyhow::Error {
+        let (base, error) = (&self.base, anyhow::Error::from(error));
+        let cause = error.root_cause();
+        if cause.to_string().contains("certificate") {
+            return anyhow::anyhow!(
+                "cannot trust {base}: {cause}. Set DATABUS_CA to its authority's PEM file"
+            );
+        }
+        anyhow::anyhow!("no answer from {base}: {cause}. Start `databus serve`, or set DATABUS_URL")
+    }
+
     async fn read<T: DeserializeOwned>(&self, response: Response) -> anyhow::Result<T> {
         let (base, status) = (&self.base, response.status());
         let foreign = || format!("{base} answered {status}, but not as the Databus API does");
@@ -142,19 +158,7 @@ impl Api {
         request: RequestBuilder,
         place: impl Fn(&Mistake) -> Option<Invalid>,
     ) -> anyhow::Result<Response> {
-        let base = &self.base;
-        let response = request.send().await.map_err(|error| {
-            let error = anyhow::Error::from(error);
-            let cause = error.root_cause();
-            if cause.to_string().contains("certificate") {
-                return anyhow::anyhow!(
-                    "cannot trust {base}: {cause}. Set DATABUS_CA to its authority's PEM file"
-                );
-            }
-            anyhow::anyhow!(
-                "no answer from {base}: {cause}. Start `databus serve`, or set DATABUS_URL"
-            )
-        })?;
+        let response = request.send().await.map_err(|error| self.silence(error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);

@@ -25,6 +25,7 @@ mod replay;
 mod restarts;
 mod routing;
 mod security;
+mod send;
 mod soak;
 mod source_faults;
 mod source_formats;
