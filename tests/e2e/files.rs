@@ -3,6 +3,7 @@
 mod crashes;
 mod faults;
 mod markers;
+mod own_schema;
 mod replace;
 
 use databus_testkit::{Databus, Document, Kafka, Lake, Record, Route, Topic, eventually, printed};

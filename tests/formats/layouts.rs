@@ -14,7 +14,7 @@ fn a_mistake_names_its_field_and_the_way_out() {
     let delimited = |options| format!("format: text, text: {{{options}}}, columns: [{A}, {B}]");
     let cases = [
         ("compression: snappy".into(), "compression: Snappy has no"),
-        ("format: parquet".into(), "columns: this format needs"),
+        ("format: orc".into(), "columns: this format needs"),
         ("text: {header: true}".into(), "text: these options need"),
         (
             "format: text, text: {header: true}".into(),

@@ -69,11 +69,11 @@ def arrow_type(name: str) -> Any:
 
 def avro_type(schema: Any) -> str:
     if isinstance(schema, list):
-        (schema,) = (branch for branch in schema if branch != "null")
+        return " or ".join(avro_type(branch) for branch in schema if branch != "null")
     if isinstance(schema, dict):
-        if schema["logicalType"] == "decimal":
+        if schema.get("logicalType") == "decimal":
             return f"decimal({schema['precision']},{schema['scale']})"
-        schema = schema["logicalType"]
+        schema = schema.get("logicalType", schema["type"])
     return AVRO_NAMES.get(schema, str(schema))
 
 

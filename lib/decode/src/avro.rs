@@ -1,8 +1,10 @@
 //! Avro schemas, compiled to a flat list of types, and the values written with them.
 
 mod decimal;
+mod from_json;
 mod parse;
 mod reader;
+mod resolve;
 mod to_json;
 
 use crate::json::Literal;

@@ -11,6 +11,7 @@ mod json;
 mod registry;
 #[cfg(test)]
 mod tests;
+mod time;
 
 use std::{sync::Arc, time::Duration};
 
@@ -128,6 +129,12 @@ impl Decoder {
             Kind::Delimited(delimited) => delimited.is_header(line),
             _ => Ok(false),
         }
+    }
+}
+
+impl std::fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.format().fmt(f)
     }
 }
 

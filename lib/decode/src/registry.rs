@@ -24,7 +24,7 @@ const ABSENT_FOR: Duration = Duration::from_secs(10);
 pub struct Registry(Arc<Shared>);
 
 pub struct Registered {
-    /// A later schema has a higher one. Unknown for a schema that events name by its GUID.
+    /// A later schema has a higher one. It may be unknown where events name a GUID.
     pub number: Option<u32>,
     /// For messages.
     pub id: String,
@@ -112,7 +112,7 @@ impl Shared {
         let mut absent = Vec::new();
         for id in ids {
             let learnt = match client.schema(id) {
-                Ok(schema) => Ok(Arc::new(Registered::new(id, schema))),
+                Ok(schema) => Ok(Arc::new(schema)),
                 Err(Failure::Unusable(why)) => Err(format!("schema {id} cannot be used: {why}")),
                 Err(Failure::Outage(why)) => return Err(why),
                 Err(Failure::Absent) => {
@@ -124,16 +124,5 @@ impl Shared {
             self.answered.notify_all();
         }
         Ok(absent)
-    }
-}
-
-impl Registered {
-    fn new(id: SchemaId, schema: Schema) -> Self {
-        let number = match id {
-            SchemaId::Number(number) => Some(number),
-            SchemaId::Guid(_) => None,
-        };
-        let id = id.to_string();
-        Self { number, id, schema }
     }
 }

@@ -255,6 +255,10 @@ impl Compiler {
             self.loading.insert((rule.team.clone(), rule.name.clone()));
         }
         let editor = self.editors.entry(rule.source.clone()).or_default();
+        if let Some(decoder) = &editor.decoder {
+            let files = lanes.iter().flat_map(|lane| &lane.files);
+            files.for_each(|target| _ = target.decoder.set(decoder.clone()));
+        }
         let entry = Entry {
             receipt: editor.add(version, lanes, reads, compiled),
             rule: packed,

@@ -6,6 +6,7 @@
 mod commit;
 mod convert;
 mod file;
+mod schemas;
 mod set;
 mod state;
 mod task;
@@ -59,7 +60,10 @@ impl Lane {
     pub fn send(&self, shared: &Shared, shipment: &Shipment) -> Result<Sent, Refusal> {
         self.update(|state| state.admit(shipment.origin))?;
         let targets = self.targets(shipment)?;
-        let converted = Converted::new(&targets, shipment);
+        let converted = Converted::new(&targets, shipment).map_err(|newcomer| {
+            self.update(|state| state.newcomer = Some(newcomer));
+            Refusal::Busy(state::JUDGING)
+        })?;
         self.update(|state| state.append(shared, shipment, &converted))?;
         Ok(converted.sent)
     }

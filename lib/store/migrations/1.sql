@@ -174,6 +174,15 @@ CREATE TABLE file_sets (
 CREATE INDEX file_sets_by_lane ON file_sets (lane);
 CREATE INDEX replaced_file_sets ON file_sets (replaced_by) WHERE replaced_by IS NOT NULL;
 
+-- The schemas of Avro sources that have been let into the files at a path, in the order they came.
+CREATE TABLE file_schemas (
+    destination TEXT NOT NULL,
+    path TEXT NOT NULL,
+    place BIGINT NOT NULL,
+    document TEXT NOT NULL,
+    PRIMARY KEY (destination, path, place)
+);
+
 -- The folders that wait for `_SUCCESS`. `ends` is where the source ended when one fell due.
 CREATE TABLE file_markers (
     writer BIGINT NOT NULL,

@@ -2,6 +2,7 @@
 
 pub mod markers;
 pub mod replace;
+pub mod schemas;
 mod upkeep;
 
 use std::{collections::HashMap, time::Duration};

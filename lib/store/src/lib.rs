@@ -29,6 +29,7 @@ pub use audit::{Action, AuditEntry};
 pub use checkpoints::{Claims, EARLIEST};
 pub use commit::{Applied, Change, Outcome};
 pub use error::{Error, Result};
+pub use files::schemas::FileSchema;
 pub use files::{Advance, DoomedFiles, FileCommit, Mark, Marker, Move, Replacement, Unpublished};
 pub use plan::{Edit, Plan, Precondition, Rollback};
 pub use plugins::PluginVersion;

@@ -36,6 +36,46 @@ pub fn write_json(bytes: &[u8], scale: usize, out: &mut Vec<u8>) -> Result<(), F
     Ok(())
 }
 
+/// The whole number of a JSON number at this scale, unless that would lose digits.
+pub fn from_text(json: &str, scale: usize) -> Option<Vec<u8>> {
+    let (digits, own_scale) = parts(json)?;
+    let significant = digits.trim_end_matches('0');
+    let zeros = (digits.len() - significant.len() + scale) as i64 - own_scale;
+    let zeros = if significant.is_empty() {
+        0
+    } else {
+        usize::try_from(zeros).ok()?
+    };
+    (significant.len() + zeros <= 2 * MAX_DIGITS).then_some(())?;
+    let mut bytes = vec![0; (significant.len() + zeros) / 2 + 2];
+    for digit in significant.bytes().chain(std::iter::repeat_n(b'0', zeros)) {
+        let mut carry = u32::from(digit - b'0');
+        for byte in bytes.iter_mut().rev() {
+            carry += u32::from(*byte) * 10;
+            (*byte, carry) = (carry as u8, carry >> 8);
+        }
+    }
+    if json.starts_with('-') {
+        negate(&mut bytes);
+    }
+    Some(shortest(&bytes).into())
+}
+
+/// How many digits a JSON number has after its point.
+pub fn scale_of(json: &str) -> Option<usize> {
+    parts(json)?.1.max(0).try_into().ok()
+}
+
+/// Its digits, and how many of them follow the point. `None` for JSON that is no number.
+fn parts(json: &str) -> Option<(String, i64)> {
+    let size = json.strip_prefix('-').unwrap_or(json);
+    let (digits, power) = size.split_once(['e', 'E']).unwrap_or((size, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let scale = fraction.len() as i64 - i64::from(power.parse::<i32>().ok()?);
+    let digits = [whole, fraction].concat();
+    (digits.bytes().all(|byte| byte.is_ascii_digit())).then_some((digits, scale))
+}
+
 /// Of its size, by long division.
 fn digits(bytes: &[u8]) -> Vec<u8> {
     let (mut size, mut digits) = (bytes.to_vec(), Vec::new());
@@ -54,7 +94,7 @@ fn digits(bytes: &[u8]) -> Vec<u8> {
     digits
 }
 
-pub fn negate(bytes: &mut [u8]) {
+fn negate(bytes: &mut [u8]) {
     let mut carries = true;
     for byte in bytes.iter_mut().rev() {
         (*byte, carries) = (!*byte).overflowing_add(carries.into());
@@ -62,7 +102,7 @@ pub fn negate(bytes: &mut [u8]) {
 }
 
 /// Without the bytes that only repeat its sign.
-pub fn shortest(mut bytes: &[u8]) -> &[u8] {
+fn shortest(mut bytes: &[u8]) -> &[u8] {
     while let [0, 0..=0x7f, ..] | [0xff, 0x80..=0xff, ..] = bytes {
         bytes = &bytes[1..];
     }

@@ -3,14 +3,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use databus_model::ColumnKind;
 use databus_rules::Scanner;
-use jiff::{
-    civil::{Date, DateTime, Time},
-    fmt::temporal::Pieces,
-};
 
-use crate::json;
-
-const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+use crate::{json, time};
 
 /// An error says what the text is instead.
 #[inline]
@@ -38,7 +32,8 @@ pub fn write(
         }
         ColumnKind::Timestamp => (write_number(text, out).or_else(|| write_timestamp(text, out)))
             .ok_or("not a time such as 2027-01-31T23:59:59Z, nor a number"),
-        ColumnKind::Date => write_date(text, out).ok_or("not a date such as 2027-01-31"),
+        ColumnKind::Date => (time::days(text).and_then(|days| json::write_date(days, out)))
+            .ok_or("not a date such as 2027-01-31"),
         ColumnKind::Json => {
             (scanner.scan(text).map(|_| out.extend_from_slice(text))).map_err(|_| "not valid JSON")
         }
@@ -100,25 +95,9 @@ fn write_number(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-/// In UTC, which a time without an offset is taken to be in.
 fn write_timestamp(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let pieces = Pieces::parse(text).ok()?;
-    let offset = match (pieces.to_numeric_offset(), pieces.time_zone_annotation()) {
-        (None, Some(_)) => return None,
-        (offset, _) => offset.map_or(0, |offset| offset.seconds()),
-    };
-    let time = pieces.time().unwrap_or(Time::midnight());
-    let whole = Time::new(time.hour(), time.minute(), time.second(), 0).ok()?;
-    let seconds = (pieces.date().to_datetime(whole).duration_since(EPOCH)).as_secs();
-    let nanoseconds = time.subsec_nanosecond() as u32;
-    json::write_timestamp(seconds - i64::from(offset), nanoseconds, "Z", out)
-}
-
-fn write_date(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let pieces = Pieces::parse(text).ok()?;
-    let is_midnight = pieces.time().is_none_or(|time| time == Time::midnight());
-    let date: Date = is_midnight.then(|| pieces.date())?;
-    json::write_date(date.duration_since(EPOCH.date()).as_hours() / 24, out)
+    let (seconds, nanoseconds) = time::instant(text)?;
+    json::write_timestamp(seconds, nanoseconds, "Z", out)
 }
 
 fn sign(text: &[u8]) -> (bool, &[u8]) {

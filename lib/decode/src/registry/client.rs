@@ -6,6 +6,7 @@ use databus_model::SchemaRegistry;
 use reqwest::{StatusCode, Url, blocking};
 use serde::Deserialize;
 
+use super::Registered;
 use crate::{avro::Schema, framing::SchemaId};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,6 +33,7 @@ pub enum Failure {
 #[serde(rename_all = "camelCase")]
 struct Answer {
     schema: String,
+    id: Option<u32>,
     schema_type: Option<String>,
     references: Option<Vec<Reference>>,
 }
@@ -63,7 +65,7 @@ impl Client {
         })
     }
 
-    pub fn schema(&self, id: SchemaId) -> Result<Schema, Failure> {
+    pub fn schema(&self, id: SchemaId) -> Result<Registered, Failure> {
         let answer = match id {
             // The registry's ids are signed, and it would not call a higher one absent.
             SchemaId::Number(number) if i32::try_from(number).is_err() => Err(Failure::Absent),
@@ -74,7 +76,14 @@ impl Client {
             return Err(Failure::Unusable(format!("it is {other:.20}, not Avro")));
         }
         let referred = self.referred(answer.references.unwrap_or_default())?;
-        Schema::parse(&answer.schema, &referred).map_err(Failure::Unusable)
+        Ok(Registered {
+            number: match id {
+                SchemaId::Number(number) => Some(number),
+                SchemaId::Guid(_) => answer.id,
+            },
+            id: id.to_string(),
+            schema: Schema::parse(&answer.schema, &referred).map_err(Failure::Unusable)?,
+        })
     }
 
     /// The text of each, and of those that they refer to.

@@ -146,3 +146,87 @@ fn a_type_from_another_schema_is_written_out_once() {
     assert_eq!(whole.text.matches("symbols").count(), 1);
     assert!(Schema::parse(&order, &[]).unwrap_err().contains("Currency"));
 }
+
+#[test]
+fn each_type_is_written_back_from_its_json() {
+    for (written, datum, json) in examples() {
+        let mut out = Vec::new();
+        schema(&written).write_avro(json, &mut out).unwrap();
+        assert_eq!(out, datum, "{json}");
+    }
+}
+
+#[test]
+fn json_is_written_back_only_if_nothing_of_it_is_lost() {
+    let price = json!({"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2});
+    let inner = record("Inner", &[("n", json!("int"))]);
+    let fields = [
+        ("price", json!(["null", price])),
+        ("inner", json!(["null", inner])),
+        ("any", json!(["null", "float", "double", "long"])),
+    ];
+    let schema = schema(&record("R", &fields));
+    let rewritten = |json| {
+        let mut out = Vec::new();
+        schema.write_avro(json, &mut out)?;
+        to_json(&schema, &out)
+    };
+    for (json, part) in [
+        (
+            r#"{"price":1.5e1}"#,
+            r#"{"price":15.00,"inner":null,"any":null}"#,
+        ),
+        (r#"{"any":0.123456789}"#, "0.123456789"),
+        (r#"{"any":9007199254740993}"#, "9007199254740993"),
+    ] {
+        assert!(rewritten(json).unwrap().contains(part), "{json}");
+    }
+    for (json, cause) in [
+        (r#"{"price":0.125}"#, "$.price is \"0.125\""),
+        (r#"{"inner":{"n":"7"}}"#, "$.inner.n is"),
+        (r#"{"inner":{}}"#, "$.inner.n is missing"),
+        (r#"{"more":1}"#, "$.more is not in the schema"),
+    ] {
+        let flaw = rewritten(json).unwrap_err();
+        assert!(flaw.starts_with(cause), "{flaw}");
+    }
+}
+
+#[test]
+fn a_schema_reads_another_as_the_specification_says() {
+    let of = |fields: Value| schema(&json!({"type": "record", "name": "R", "fields": fields}));
+    let typed = |kind: &Value| of(json!([{"name": "a", "type": kind}]));
+    let choice = |symbols: &[&str]| json!({"type": "enum", "name": "E", "symbols": symbols});
+    let time = |unit| json!({"type": "long", "logicalType": unit});
+    for (wider, narrower) in [
+        (json!("long"), json!("int")),
+        (json!("double"), json!("float")),
+        (json!(["null", "string"]), json!("string")),
+        (json!(["null", "R", "int"]), json!(["R", "null"])),
+        (choice(&["A", "B"]), choice(&["A"])),
+    ] {
+        assert_eq!(typed(&wider).reads(&typed(&narrower)), Ok(()));
+        assert!(typed(&narrower).reads(&typed(&wider)).is_err(), "{wider}");
+    }
+    assert!(
+        typed(&time("timestamp-micros"))
+            .reads(&typed(&time("timestamp-millis")))
+            .is_err()
+    );
+
+    let old = typed(&json!("int"));
+    let new = |field: Value| of(json!([field])).reads(&old);
+    assert_eq!(
+        new(json!({"name": "b", "type": "int", "default": 0})),
+        Ok(())
+    );
+    assert_eq!(
+        new(json!({"name": "b", "type": "int", "aliases": ["a"]})),
+        Ok(())
+    );
+    assert!(
+        new(json!({"name": "b", "type": "int"}))
+            .unwrap_err()
+            .contains("$.b")
+    );
+}

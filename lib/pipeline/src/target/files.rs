@@ -2,8 +2,12 @@
 
 mod names;
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
+use databus_decode::Decoder;
 use databus_model::{Event, Target};
 use databus_rules::{Facts, Path, PathTime, Template};
 use jiff::{Timestamp, tz::TimeZone};
@@ -22,6 +26,8 @@ const PLAUSIBLE_SECONDS: Range<i64> = 31_536_000..4_102_444_800;
 #[derive(Debug)]
 pub struct FileTarget {
     pub written: Target,
+    /// Its source's, lent by the compiler for files in the source's own schema.
+    pub decoder: OnceLock<Arc<Decoder>>,
     /// Among its lane's targets.
     place: u16,
     path: Template,
@@ -53,6 +59,7 @@ impl FileTarget {
         let line = line.map(|line| setting.template("text.line", line));
         let target = Self {
             written: written.clone(),
+            decoder: OnceLock::new(),
             place: setting.place as u16,
             path,
             name,

@@ -9,16 +9,19 @@ use super::varint;
 /// Ends the header and every block.
 pub(super) type SyncMarker = [u8; 16];
 
-pub(super) fn header(columns: &Columns, compression: Compression, sync: &SyncMarker) -> Vec<u8> {
+pub(super) fn schema(columns: &Columns) -> String {
     let fields: Vec<_> = columns.fields().iter().map(field_schema).collect();
-    let schema = json!({"type": "record", "name": "Event", "fields": fields}).to_string();
+    json!({"type": "record", "name": "Event", "fields": fields}).to_string()
+}
+
+pub(super) fn header(schema: &str, compression: Compression, sync: &SyncMarker) -> Vec<u8> {
     let codec = match compression {
         Compression::None => "null",
         Compression::Gzip => "deflate",
         Compression::Zstd => "zstandard",
         Compression::Snappy => "snappy",
     };
-    let metadata = [("avro.schema", schema.as_str()), ("avro.codec", codec)];
+    let metadata = [("avro.schema", schema), ("avro.codec", codec)];
     let mut out = b"Obj\x01".to_vec();
     varint::write_signed(metadata.len() as i64, &mut out);
     for (name, value) in metadata {

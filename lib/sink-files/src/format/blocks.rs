@@ -67,7 +67,8 @@ impl Encoder for Blocks {
     }
 
     fn pending(&self) -> usize {
-        self.block.len()
+        // A row of Avro may have no bytes.
+        self.block.len().max(self.rows)
     }
 
     fn is_full(&self) -> bool {

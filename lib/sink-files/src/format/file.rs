@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use databus_model::Compression;
+use databus_model::{Compression, FileFormat};
 use parking_lot::Mutex;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
     blocks::Blocks,
     layout::{Shape, Table},
     orc::Orc,
-    parquet::Parquet,
+    parquet::{OwnParquet, Parquet},
 };
 
 /// What compression is taken to leave of the data, until a file has shown its own ratio.
@@ -54,13 +54,16 @@ pub(super) trait Encoder: Send {
 impl OpenFile {
     pub fn new(layout: &Layout) -> io::Result<Self> {
         let (out, compression) = (Outbox::default(), layout.0.compression);
+        let avro = |schema: &str| {
+            let sync = fastrand::u128(..).to_le_bytes();
+            (out.clone()).write_all(&avro::header(schema, compression, &sync))?;
+            io::Result::Ok(Box::new(Blocks::avro(sync, compression, out.clone())))
+        };
         let encoder: Box<dyn Encoder> = match &layout.0.shape {
-            Shape::Table(columns, Table::Avro) => {
-                let sync = fastrand::u128(..).to_le_bytes();
-                out.clone()
-                    .write_all(&avro::header(columns, compression, &sync))?;
-                Box::new(Blocks::avro(sync, compression, out.clone()))
-            }
+            Shape::Table(columns, Table::Avro) => avro(&avro::schema(columns))?,
+            Shape::Own(None) => return Err(io::Error::other("no event has named a schema")),
+            Shape::Own(Some(own)) if layout.0.format == FileFormat::Avro => avro(&own.schema.text)?,
+            Shape::Own(Some(own)) => Box::new(OwnParquet::new(own, compression, out.clone())?),
             Shape::Table(_, Table::Parquet(schema)) => {
                 Box::new(Parquet::new(schema, compression, out.clone()))
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use databus_decode::Registered;
 use databus_model::{Column, Compression, Evolution, FileFormat, TextOptions};
 use databus_pipeline::Problem;
 use databus_sink::columns::{Columns, Matching, check_evolution, problem};
@@ -17,7 +18,7 @@ pub struct Layout(pub(super) Arc<Compiled>);
 pub(super) struct Compiled {
     pub shape: Shape,
     pub compression: Compression,
-    format: FileFormat,
+    pub format: FileFormat,
     extension: String,
     fingerprint: u64,
 }
@@ -28,6 +29,8 @@ pub(super) enum Shape {
     /// Each value as a line, whatever it is. `text.line` has already replaced the value.
     Raw,
     Table(Columns, Table),
+    /// Avro or Parquet in a schema of the source's. There is none until an event names it.
+    Own(Option<Arc<Registered>>),
 }
 
 /// How rows of columns are written.
@@ -62,6 +65,16 @@ impl Layout {
             compression,
             format,
         })))
+    }
+
+    /// For the events of one schema, where a target has no columns.
+    pub fn with_schema(&self, schema: &Arc<Registered>) -> Self {
+        Self(Arc::new(Compiled {
+            shape: Shape::Own(Some(schema.clone())),
+            extension: self.0.extension.clone(),
+            fingerprint: self.0.fingerprint ^ schema.schema.fingerprint,
+            ..*self.0
+        }))
     }
 
     /// Such as `.jsonl.gz`. Hive tells a text file's compression by it.
@@ -145,6 +158,7 @@ impl Shape {
                 "separator, quoting, header and null_as are for columns, and there are none",
             )),
             FileFormat::Text => Ok(Self::Raw),
+            FileFormat::Avro | FileFormat::Parquet => Ok(Self::Own(None)),
             _ => Err(problem(
                 "columns",
                 "this format needs columns, such as [{name: event, from: $, type: json}]",

@@ -2,6 +2,8 @@
 //! complete, so an open file holds no dictionaries, pages or compressors.
 
 mod builder;
+mod nested;
+mod own;
 
 use std::{io, mem, sync::Arc};
 
@@ -16,6 +18,7 @@ use parquet::{
 };
 
 use self::builder::Builder;
+pub(super) use self::{nested::Column, own::OwnParquet};
 use super::{
     Batch,
     file::{Encoder, GROUP_BYTES, Outbox},
@@ -93,32 +96,38 @@ impl Parquet {
         if let Some(writer) = self.writer.take() {
             return Ok(writer);
         }
-        let mut properties = WriterProperties::builder()
-            .set_compression(match self.compression {
-                Compression::None => basic::Compression::UNCOMPRESSED,
-                Compression::Gzip => basic::Compression::GZIP(GzipLevel::default()),
-                Compression::Zstd => basic::Compression::ZSTD(ZstdLevel::default()),
-                Compression::Snappy => basic::Compression::SNAPPY,
-            })
-            .set_max_row_group_row_count(None)
-            // Page indexes would stay in memory until the file ends.
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_offset_index_disabled(true);
-        for field in self.schema.fields() {
-            // The least and greatest of these would keep their whole chunk in memory as long.
-            if matches!(field.data_type(), DataType::Decimal128(19.., _)) {
-                let column = field.name().as_str().into();
-                properties =
-                    properties.set_column_statistics_enabled(column, EnabledStatistics::None);
-            }
-        }
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties.build())
-            .with_skip_arrow_metadata(true);
-        let (out, schema) = (self.out.clone(), self.schema.clone());
-        let writer = ArrowWriter::try_new_with_options(out, schema, options)?;
-        Ok(Box::new(writer))
+        open_writer(&self.schema, self.compression, self.out.clone())
     }
+}
+
+fn open_writer(
+    schema: &SchemaRef,
+    compression: Compression,
+    out: Outbox,
+) -> io::Result<Box<ArrowWriter<Outbox>>> {
+    let mut properties = WriterProperties::builder()
+        .set_compression(match compression {
+            Compression::None => basic::Compression::UNCOMPRESSED,
+            Compression::Gzip => basic::Compression::GZIP(GzipLevel::default()),
+            Compression::Zstd => basic::Compression::ZSTD(ZstdLevel::default()),
+            Compression::Snappy => basic::Compression::SNAPPY,
+        })
+        .set_max_row_group_row_count(None)
+        // Page indexes would stay in memory until the file ends.
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
+    for field in schema.fields() {
+        // The least and greatest of these would keep their whole chunk in memory as long.
+        if matches!(field.data_type(), DataType::Decimal128(19.., _)) {
+            let column = field.name().as_str().into();
+            properties = properties.set_column_statistics_enabled(column, EnabledStatistics::None);
+        }
+    }
+    let options = ArrowWriterOptions::new()
+        .with_properties(properties.build())
+        .with_skip_arrow_metadata(true);
+    let writer = ArrowWriter::try_new_with_options(out, schema.clone(), options)?;
+    Ok(Box::new(writer))
 }
 
 impl Encoder for Parquet {

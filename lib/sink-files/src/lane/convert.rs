@@ -2,12 +2,19 @@
 
 use std::sync::Arc;
 
+use databus_decode::Registered;
 use databus_model::Event;
 use databus_pipeline::{Delivery, FilePlace, FileTarget, Lane, Problem};
 use databus_rules::Scanner;
 use databus_sink::{Sent, Shipment, columns::Record};
+use foldhash::HashMap;
+use parking_lot::Mutex;
 
-use crate::{Writing, format::Batch};
+use super::schemas::Newcomer;
+use crate::{
+    Writing,
+    format::{Batch, Layout},
+};
 
 /// Deliveries taken at a time, which bounds how far a lane can overshoot its limits.
 const STEP: usize = 1024;
@@ -21,13 +28,18 @@ pub struct Targets {
 pub struct Target {
     pub paths: Arc<FileTarget>,
     pub writing: Writing,
+    /// By their fingerprints, the source's schemas that it has met: each with its files' layout, or
+    /// the reason to refuse its events.
+    pub schemas: Mutex<HashMap<u64, Result<Layout, String>>>,
 }
 
 pub struct Converted<'a> {
     pub version: u64,
     pub rows: Vec<Row<'a>>,
-    /// One for each target.
+    /// One for each target, and then one for each schema of a target without columns.
     pub batches: Vec<Batch>,
+    /// The places of the latter, by target and fingerprint.
+    of_schemas: HashMap<(usize, u64), usize>,
     pub sent: Sent,
 }
 
@@ -38,15 +50,32 @@ pub struct Row<'a> {
     pub folder: &'a str,
     pub place: FilePlace<'a>,
     pub target: &'a Arc<Target>,
-    /// In its target's batch.
+    pub batch: usize,
+    /// In its batch.
     pub index: usize,
+}
+
+enum Unconverted {
+    Refused(String),
+    Waits(Newcomer),
+}
+
+impl From<String> for Unconverted {
+    fn from(reason: String) -> Self {
+        Self::Refused(reason)
+    }
 }
 
 impl Targets {
     pub fn new(lane: &Lane) -> Result<Self, Problem> {
         let all = lane.files.iter().map(|paths| {
             let (paths, writing) = (paths.clone(), Writing::new(&paths.written)?);
-            Ok(Arc::new(Target { paths, writing }))
+            let schemas = Mutex::default();
+            Ok(Arc::new(Target {
+                paths,
+                writing,
+                schemas,
+            }))
         });
         Ok(Self {
             version: lane.version,
@@ -56,22 +85,27 @@ impl Targets {
 }
 
 impl<'a> Converted<'a> {
-    /// Takes whole events, and none after one that is refused.
-    pub fn new(targets: &'a Targets, shipment: &Shipment<'a>) -> Self {
+    /// Takes whole events, and none after one that is refused. Takes none if it meets a new schema.
+    pub fn new(targets: &'a Targets, shipment: &Shipment<'a>) -> Result<Self, Newcomer> {
         let layouts = targets.all.iter().map(|target| &target.writing.layout);
         let mut converted = Self {
             version: targets.version,
             rows: Vec::with_capacity(shipment.deliveries.len().min(STEP)),
             batches: layouts.map(Batch::new).collect(),
+            of_schemas: HashMap::default(),
             sent: Sent::default(),
         };
         let mut scanner = Scanner::default();
         for of_event in shipment.deliveries.chunk_by(|a, b| a.event == b.event) {
             for delivery in of_event {
                 let event = &shipment.events[delivery.event];
-                if let Err(reason) = converted.push(targets, delivery, event, &mut scanner) {
-                    let sent = &mut converted.sent;
-                    sent.refused.push((sent.handled, reason));
+                match converted.push(targets, delivery, event, &mut scanner) {
+                    Ok(()) => {}
+                    Err(Unconverted::Waits(newcomer)) => return Err(newcomer),
+                    Err(Unconverted::Refused(reason)) => {
+                        let sent = &mut converted.sent;
+                        sent.refused.push((sent.handled, reason));
+                    }
                 }
                 converted.sent.handled += 1;
             }
@@ -79,7 +113,7 @@ impl<'a> Converted<'a> {
                 break;
             }
         }
-        converted
+        Ok(converted)
     }
 
     fn push(
@@ -88,17 +122,51 @@ impl<'a> Converted<'a> {
         delivery: &Delivery<'a>,
         source: &Event,
         scanner: &mut Scanner,
-    ) -> Result<(), String> {
-        let place = delivery.file.ok_or("the target names no path")?;
-        let batch = &mut self.batches[place.target];
-        batch.push(&Record::of(scanner, delivery, source))?;
+    ) -> Result<(), Unconverted> {
+        let place = (delivery.file).ok_or_else(|| "the target names no path".to_owned())?;
+        let target = &targets.all[place.target];
+        let decoder = target.paths.decoder.get();
+        let (batch, datum) = match decoder.filter(|_| target.paths.written.has_own_schema()) {
+            None => (place.target, None),
+            Some(decoder) => {
+                let (schema, datum) = decoder.datum(source)?;
+                let values = delivery.value.zip(source.value);
+                let is_untouched = values.is_some_and(|(now, before)| std::ptr::eq(now, before));
+                let batch = self.batch_of(place.target, target, schema)?;
+                (batch, is_untouched.then_some(datum))
+            }
+        };
+        match datum {
+            Some(datum) => self.batches[batch].push_avro(datum)?,
+            None => self.batches[batch].push(&Record::of(scanner, delivery, source))?,
+        }
         self.rows.push(Row {
             event: delivery.event,
             folder: delivery.topic,
             place,
-            target: &targets.all[place.target],
-            index: batch.len() - 1,
+            target,
+            batch,
+            index: self.batches[batch].len() - 1,
         });
         Ok(())
+    }
+
+    fn batch_of(
+        &mut self,
+        place: usize,
+        target: &Arc<Target>,
+        schema: Arc<Registered>,
+    ) -> Result<usize, Unconverted> {
+        let fingerprint = schema.schema.fingerprint;
+        if let Some(&batch) = self.of_schemas.get(&(place, fingerprint)) {
+            return Ok(batch);
+        }
+        let Some(verdict) = target.schemas.lock().get(&fingerprint).cloned() else {
+            let target = target.clone();
+            return Err(Unconverted::Waits(Newcomer { target, schema }));
+        };
+        self.batches.push(Batch::new(&verdict?));
+        (self.of_schemas).insert((place, fingerprint), self.batches.len() - 1);
+        Ok(self.batches.len() - 1)
     }
 }

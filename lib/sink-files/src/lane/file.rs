@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::convert::{Row, Target};
 use crate::{
     budget::{Held, Share},
-    format::OpenFile,
+    format::{Layout, OpenFile},
 };
 
 /// Finished bytes leave in parts of at least this size. S3 takes none under 5 MiB.
@@ -35,20 +35,26 @@ pub struct Part {
 
 impl File {
     /// `row` and `event` are its first.
-    pub fn open(row: &Row, event: &Event, staged: String, share: &Share) -> io::Result<Self> {
-        let (Target { paths, writing }, now) = (&**row.target, Timestamp::now());
+    pub fn open(
+        row: &Row,
+        layout: &Layout,
+        event: &Event,
+        staged: String,
+        share: &Share,
+    ) -> io::Result<Self> {
+        let (Target { paths, writing, .. }, now) = (&**row.target, Timestamp::now());
         // The time comes first, so that names sort by age.
         let id = (now.as_millisecond() as u128) << 80 | fastrand::u128(..1 << 80);
         let name = paths.file_name(&row.place, event, id);
         let mut path = format!("{}/{}", row.folder, name.map_err(io::Error::other)?);
-        path += missing_ending(&path, writing.layout.extension());
+        path += missing_ending(&path, layout.extension());
         let marker = writing.lateness.and_then(|lateness| {
             let end = paths.period_end(row.place.time?)?.max(now);
             let due = end.as_millisecond() + lateness.as_millis() as i64;
             Some((row.folder.to_owned(), due))
         });
         Ok(Self {
-            content: OpenFile::new(&writing.layout)?,
+            content: OpenFile::new(layout)?,
             target: row.target.clone(),
             staged,
             path,

@@ -11,7 +11,7 @@ use super::{
     convert::{Converted, Row},
     file::{File, Part},
 };
-use crate::{sink::Shared, staging::Attempt};
+use crate::{format::Batch, sink::Shared, staging::Attempt};
 
 /// A lane closes its files rather than open more than this.
 pub const MAX_FILES: usize = 1000;
@@ -26,7 +26,7 @@ pub struct Set {
     pub due: Option<Instant>,
     /// Of the rule, at its first event.
     pub version: u64,
-    /// The index of each file, by its target, folder and name.
+    /// The index of each file, by its target, schema, folder and name.
     places: HashMap<Vec<u8>, usize>,
 }
 
@@ -62,16 +62,20 @@ impl Set {
         let (mut key, mut touched, mut is_full) = (Vec::new(), Vec::new(), false);
         for of_event in rows.chunk_by(|a, b| a.event == b.event) {
             for row in of_event {
-                write_key(row, &mut key);
+                let batch = &converted.batches[row.batch];
+                write_key(row, batch, &mut key);
                 let index = match self.places.get(&key) {
                     Some(&index) => index,
                     None => {
                         let staged = attempt.name(shared.store.id(), shipment.origin);
                         let event = &shipment.events[row.event];
-                        self.add(&key, File::open(row, event, staged, &shared.share)?)
+                        self.add(
+                            &key,
+                            File::open(row, &batch.layout, event, staged, &shared.share)?,
+                        )
                     }
                 };
-                let (file, batch) = (&mut self.files[index], &converted.batches[row.place.target]);
+                let file = &mut self.files[index];
                 file.content.append(batch, row.index)?;
                 is_full |= file.is_full();
                 touched.push(index);
@@ -161,9 +165,10 @@ impl Set {
 }
 
 /// A file keeps its target alive, so no other has the same address.
-fn write_key(row: &Row, key: &mut Vec<u8>) {
+fn write_key(row: &Row, batch: &Batch, key: &mut Vec<u8>) {
     key.clear();
     key.extend(Arc::as_ptr(row.target).addr().to_ne_bytes());
+    key.extend(batch.layout.fingerprint().to_ne_bytes());
     key.extend(row.folder.as_bytes());
     key.push(b'/');
     key.extend(row.place.name.as_bytes());

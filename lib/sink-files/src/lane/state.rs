@@ -10,12 +10,15 @@ use super::{
     Refusal,
     convert::Converted,
     file::Part,
+    schemas::Newcomer,
     set::{MAX_FILES, Set, Spans},
 };
 use crate::{budget::Share, sink::Shared, staging::Attempt};
 
 /// A lane takes nothing more while this many bytes wait for its task.
 const MAX_WAITING: usize = 12 << 20;
+
+pub const JUDGING: &str = "comparing a new schema with those of earlier files";
 
 pub struct State {
     pub open: Set,
@@ -28,6 +31,8 @@ pub struct State {
     pub marks: HashMap<PartitionId, Mark>,
     /// The claims whose marks the task is to read.
     pub wanted: Vec<Origin>,
+    /// The schema that the task is to judge.
+    pub newcomer: Option<Newcomer>,
     pub attempt: Attempt,
     pub abandoned: Vec<Attempt>,
     pub trouble: Option<String>,
@@ -45,6 +50,7 @@ impl State {
             parts: Vec::new(),
             marks: HashMap::new(),
             wanted: Vec::new(),
+            newcomer: None,
             attempt: Attempt::new(),
             abandoned: Vec::new(),
             trouble: None,
@@ -61,6 +67,7 @@ impl State {
             None if self.is_retired || !self.wanted.is_empty() => Err(Refusal::Busy(
                 "looking up which events are in files already",
             )),
+            None if self.newcomer.is_some() => Err(Refusal::Busy(JUDGING)),
             None if waiting >= MAX_WAITING || self.sealed.files.len() >= MAX_FILES => {
                 Err(Refusal::Busy("earlier files are still being written"))
             }
@@ -148,6 +155,7 @@ impl State {
         !(self.sealed.files.is_empty()
             && self.parts.is_empty()
             && self.wanted.is_empty()
+            && self.newcomer.is_none()
             && self.abandoned.is_empty())
     }
 

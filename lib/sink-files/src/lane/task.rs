@@ -112,6 +112,12 @@ impl Task {
             self.commit(work.attempt, work.sealed).await?;
             self.failures = 0;
         }
+        let newcomer = self.lane.state.lock().newcomer.clone();
+        if let Some(newcomer) = newcomer {
+            newcomer.judge(&self.shared).await?;
+            // Whoever has brought another meanwhile brings it again.
+            self.lane.state.lock().newcomer = None;
+        }
         self.read_marks().await
     }
 
