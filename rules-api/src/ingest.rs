@@ -15,6 +15,7 @@ use axum::{
     extract::{Path, Query, State},
     http::StatusCode,
 };
+use databus_metrics::EVENTS_INGESTED;
 use databus_model::{Key, Kind, Name, Resource, SourceGrant};
 use databus_store::{Error, Store};
 use schemars::JsonSchema;
@@ -88,6 +89,9 @@ pub async fn post(
     })
     .await?;
     receipt.acknowledged().await?;
+    EVENTS_INGESTED
+        .of([&source])
+        .increment(ingested.accepted as u64);
     Ok(Json(ingested))
 }
 

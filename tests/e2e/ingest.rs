@@ -74,6 +74,7 @@ fn one_event_an_array_and_lines_arrive_however_they_are_saved() {
 
     // They were there by the time of the answer.
     assert_eq!(route.input.contents().len(), 10);
+    assert_eq!(databus.metric("events_ingested"), 10);
     route.output.expect(&[r#"{"n":1}"#, r#"{"n":2}"#].repeat(5));
     let meanwhile = began.as_millisecond()..=jiff::Timestamp::now().as_millisecond();
     let mut records = route.output.contents().into_iter();

@@ -28,6 +28,8 @@ macro_rules! catalog {
 
 catalog! {
     "Sources" {
+        EVENTS_INGESTED: Counter "databus_events_ingested_total" [source]
+            "Events sent over HTTP that Kafka has acknowledged.";
         EVENTS_READ: Counter "databus_events_read_total" [source]
             "Events that the live reader read.";
         EVENTS_REREAD: Counter "databus_events_reread_total" [source]
