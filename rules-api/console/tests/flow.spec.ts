@@ -1,0 +1,63 @@
+import { card, expect, field, heading, menu, signIn, test } from "./kit";
+
+test("10,000 rules fold into a few nodes, and those that are held come first, with the cause", async ({
+  page,
+  start,
+}) => {
+  const databus = await start("dev", "--input", "-");
+  const teams = Array.from({ length: 40 }, (_, n) => `team-${n}`);
+  const granted = async (path: string, names: string[]) => ({
+    ...(await databus.call<object>(`GET ${path}`)),
+    teams: names,
+  });
+  const rules = Array.from({ length: 10_000 }, (_, n) => {
+    const team = teams[n % teams.length];
+    const to = [{ destination: "analytics", topic: `${team}.out` }];
+    return { kind: "Rule", team, name: `rule-${n}`, source: "firehose", when: `$.n == ${n}`, to };
+  });
+  await databus.apply(
+    ...teams.map((name) => ({ kind: "Team", name })),
+    await granted("sources/firehose", ["demo", ...teams]),
+    await granted("destinations/analytics", ["demo", ...teams]),
+    ...rules,
+  );
+  await databus.call("POST apply", [
+    await granted("destinations/analytics", ["demo", ...teams.slice(0, -1)]),
+  ]);
+
+  await signIn(page, databus);
+  const [routes, troubles] = [card(page, "Routes"), card(page, "Needs attention")];
+  await expect(troubles).toContainText("250 rules held on the way to analytics");
+  await expect(troubles).toContainText("team team-39 is not granted");
+  await expect(routes.getByRole("link")).toHaveCount(12);
+  await expect(routes).toContainText("32 more teams");
+  if (process.env.SCREENSHOTS)
+    await page.screenshot({ path: `${process.env.SCREENSHOTS}/many-rules.png`, fullPage: true });
+
+  await routes.getByRole("link", { name: /team-39.*250 held/ }).click();
+  await expect(heading(page)).toHaveText("team-39");
+  await expect(routes).toContainText("241 more rules");
+
+  await menu(page, "Rules").click();
+  await expect(page.getByText("100 of 10,001")).toBeVisible();
+  await expect(page.getByRole("row").nth(1)).toContainText("Held");
+  await field(page, "Find by name, state or route").fill("rule-9998");
+  await expect(field(page, "Rules").getByRole("link")).toHaveText(["team-38/rule-9998"]);
+});
+
+test("dead letters whose causes differ only in a quoted value are one group", async ({
+  page,
+  start,
+}) => {
+  const databus = await start("dev", "--input", "-");
+  const to = [{ destination: "analytics", topic: "demo.{$.to}" }];
+  await databus.apply({ kind: "Rule", team: "demo", name: "split", source: "firehose", to });
+  databus.send('{"to":"a b"}', '{"to":"c d"}', '{"to":"e f"}', "{}");
+
+  await signIn(page, databus);
+  await menu(page, "Dead letters").click();
+  await expect(card(page, "demo/split").locator("summary")).toHaveText([
+    /^3.*…/,
+    /^1.*\$\.to is missing/,
+  ]);
+});
