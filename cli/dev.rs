@@ -102,10 +102,8 @@ async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyho
         .ok()
         .filter(|token| !token.trim().is_empty());
     let made = OperatorToken::stored(&store).await?.1;
-    let token = chosen
-        .clone()
-        .or(made)
-        .context("a new database has a token already")?;
+    let made = made.context("a new database has a token already")?;
+    let token = chosen.as_ref().unwrap_or(&made).clone();
     let server = Server {
         url: format!("http://{}", listener.local_addr()?),
         token: Some(token.clone()),
@@ -124,7 +122,7 @@ async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyho
     let serving = serve(
         store.clone(),
         listener,
-        OperatorToken::new(&token),
+        OperatorToken::new(&token).or(&made),
         roles,
         pending(),
     );
@@ -136,6 +134,7 @@ async fn session(args: &Args, broker: &EmbeddedBroker, screen: &Screen) -> anyho
             broker: &embedded.brokers,
             url: &server.url,
             token: chosen.as_ref().map_or(&token, |_| "$DATABUS_ADMIN_TOKEN"),
+            console_token: &made,
         };
         Cluster::connect(&embedded)?.create_topic(&welcome.suggested_topic(), None, &[])?;
         screen.print(&welcome.text())?;

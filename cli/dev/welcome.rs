@@ -20,12 +20,15 @@ pub struct Welcome<'a> {
     pub url: &'a str,
     /// As a shell should be given it.
     pub token: &'a str,
+    /// One that ends with this run, so that the user's own is never printed.
+    pub console_token: &'a str,
 }
 
 impl Welcome<'_> {
     pub fn text(&self) -> String {
         let Self { broker, url, .. } = self;
         let mut facts = format!("Events  {}\nBroker  {broker}\nAPI     {url}", self.events());
+        facts += &format!("\nConsole {url}/#token={}", self.console_token);
         let mut kept = "Nothing is kept";
         if let Some(folder) = &self.documents.files {
             facts += &format!("\nFiles   {}", folder.display());

@@ -16,7 +16,7 @@ pub struct Args {
         requires = "oidc_audience"
     )]
     oidc_issuer: Option<String>,
-    /// What a token's `aud` must hold
+    /// What a token's `aud` must hold, and the client id that the console signs in with
     #[arg(
         long,
         value_name = "TEXT",
@@ -24,6 +24,23 @@ pub struct Args {
         requires = "oidc_issuer"
     )]
     oidc_audience: Option<String>,
+    /// The client's secret, if the provider does not take a public client
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "DATABUS_OIDC_CLIENT_SECRET",
+        hide_env_values = true,
+        requires = "oidc_issuer"
+    )]
+    oidc_client_secret: Option<String>,
+    /// The scopes that the console asks for. Some providers need `groups` among them
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "DATABUS_OIDC_SCOPE",
+        default_value = "openid"
+    )]
+    oidc_scope: String,
     /// The claim that lists a user's groups. Write a nested one as a.b
     #[arg(
         long,
@@ -48,6 +65,8 @@ impl Args {
         let settings = given.map(|(issuer, audience)| OidcSettings {
             issuer,
             audience,
+            client_secret: self.oidc_client_secret.clone(),
+            scope: self.oidc_scope.clone(),
             groups_claim: self.oidc_groups_claim.clone(),
             operator_groups: self.oidc_operator_group.clone(),
         });

@@ -16,34 +16,38 @@ use crate::{Caller, Oidc, Problem, Service, ingest::Writer};
 /// Starts every token that a server makes, so that a leaked one can be recognised.
 const PREFIX: &str = "databus_";
 
-/// Holds only a hash of the token.
+/// Holds only hashes of the token, and of any that stands in for it.
 pub struct OperatorToken {
-    hash: String,
+    hashes: Vec<String>,
 }
 
 impl OperatorToken {
     pub fn new(token: &str) -> Self {
-        let hash = hash_of(token).to_string();
-        Self { hash }
+        Self { hashes: Vec::new() }.or(token)
+    }
+
+    /// Takes this token too.
+    pub fn or(mut self, token: &str) -> Self {
+        self.hashes.push(hash_of(token).to_string());
+        self
     }
 
     /// The token that the store has the hash of. If it has none, makes one and returns its text too.
     pub async fn stored(store: &Store) -> io::Result<(Self, Option<String>)> {
         let text = random_token()?;
-        let made = Self::new(&text);
+        let made = hash_of(&text).to_string();
         let hash = store
-            .operator_token_hash(&made.hash)
+            .operator_token_hash(&made)
             .await
             .map_err(io::Error::other)?;
-        let text = (hash == made.hash).then_some(text);
-        Ok((Self { hash }, text))
+        let text = (hash == made).then_some(text);
+        Ok((Self { hashes: vec![hash] }, text))
     }
 
     fn is(&self, token: &str) -> bool {
-        self.hash
-            .as_bytes()
-            .ct_eq(Self::new(token).hash.as_bytes())
-            .into()
+        let given = hash_of(token).to_string();
+        let is_given = |hash: &String| hash.as_bytes().ct_eq(given.as_bytes()).into();
+        self.hashes.iter().any(is_given)
     }
 }
 

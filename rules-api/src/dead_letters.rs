@@ -1,6 +1,7 @@
 //! Lists and shows the dead letters of a rule, or a source's own.
 
 mod exposure;
+pub mod of_rules;
 mod search;
 
 use axum::{

@@ -3,6 +3,7 @@
 mod access;
 mod auth;
 mod check;
+mod console;
 mod dead_letters;
 mod diff;
 mod edits;
@@ -24,6 +25,7 @@ mod status;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod tls;
 mod tokens;
 mod top;
@@ -94,7 +96,9 @@ impl Service {
             shutdown.await;
             drop(stop);
         };
-        let routes = route::router(Arc::new(self));
+        let timeline = timeline::Timeline::default();
+        let _recording = (self.serves_api).then(|| timeline.record(self.store.clone()));
+        let routes = route::router(Arc::new(self)).layer(axum::Extension(timeline));
         match tls {
             Some(identity) => {
                 let serving = axum::serve(identity.listen(listener), routes);

@@ -1,6 +1,7 @@
 //! Checks the bearer tokens that an OpenID Connect provider has signed.
 
 mod keys;
+pub mod sign_in;
 
 use jsonwebtoken::{AlgorithmFamily, Validation, errors::ErrorKind};
 use serde_json::Value;
@@ -10,7 +11,12 @@ use keys::Keys;
 
 pub struct OidcSettings {
     pub issuer: String,
+    /// Also the client id that the console signs in with.
     pub audience: String,
+    /// For a provider that takes no public clients.
+    pub client_secret: Option<String>,
+    /// What the console asks the provider for.
+    pub scope: String,
     /// A claim's name, or the path to a nested one such as `realm_access.roles`.
     pub groups_claim: String,
     /// Their members have the operator's rights.

@@ -100,7 +100,7 @@ impl IntoResponse for Problem {
 /// Turns the errors that axum itself answers with into problems too.
 pub async fn from_rejection(response: Response) -> Response {
     let is_problem = response.headers().get(header::CONTENT_TYPE) == Some(&MEDIA_TYPE);
-    if response.status().is_success() || is_problem {
+    if response.status() < StatusCode::BAD_REQUEST || is_problem {
         return response;
     }
     let (parts, body) = response.into_parts();
@@ -108,8 +108,9 @@ pub async fn from_rejection(response: Response) -> Response {
         StatusCode::NOT_FOUND => "there is nothing at this path".into(),
         StatusCode::METHOD_NOT_ALLOWED => "this path does not take this method".into(),
         StatusCode::PAYLOAD_TOO_LARGE => format!(
-            "the request's body is over {} MiB",
-            MAX_DOCUMENT_BYTES >> 20
+            "the request's body is over {} MiB, or {} KiB without a token",
+            MAX_DOCUMENT_BYTES >> 20,
+            crate::route::MAX_PUBLIC_BODY >> 10
         ),
         _ => String::from_utf8_lossy(&to_bytes(body, 1 << 16).await.unwrap_or_default()).into(),
     };

@@ -16,10 +16,13 @@ use databus_model::{Kind, MAX_DOCUMENT_BYTES};
 use crate::{
     Service,
     access::{self, Access},
-    ingest,
+    console, ingest,
     openapi::{Operation, Signature},
     problem, routes,
 };
+
+/// What someone without a token may send.
+pub const MAX_PUBLIC_BODY: usize = 16 << 10;
 
 pub struct Route {
     pub method: Method,
@@ -69,12 +72,11 @@ impl Routes {
 }
 
 pub fn router(service: Arc<Service>) -> Router {
-    let table = if service.serves_api {
-        routes::table()
+    let (table, mut router) = if service.serves_api {
+        (routes::table(), console::router())
     } else {
-        routes::of_every_server().all
+        (routes::of_every_server().all, Router::new())
     };
-    let mut router = Router::new();
     for route in table {
         let guard = middleware::from_fn_with_state((service.clone(), route.access), access::guard);
         let mut handler = route.handler.route_layer(guard);
@@ -85,6 +87,9 @@ pub fn router(service: Arc<Service>) -> Router {
             let cors = middleware::from_fn_with_state(service.clone(), ingest::cors::allow);
             let entrances = Extension(Arc::<ingest::Entrances>::default());
             handler = handler.route_layer((cors, entrances));
+        }
+        if route.access == Access::Public {
+            handler = handler.route_layer(DefaultBodyLimit::max(MAX_PUBLIC_BODY));
         }
         router = router.route(&route.path, handler);
     }

@@ -4,10 +4,12 @@ use databus_model::Kind;
 
 use crate::{
     access::Access::{self, Editor, Filtered, Operator, Public, Scraper, Viewer, Writer},
-    auth, dead_letters, diff, edits, health, history, ingest, openapi, plugins, replays, resources,
+    auth, dead_letters, diff, edits, health, history, ingest,
+    oidc::sign_in,
+    openapi, plugins, replays, resources,
     route::{Route, Routes},
-    status, tokens, top,
-    trial::{explain, preview, schema, suite, tap},
+    status, timeline, tokens, top,
+    trial::{explain, latest, preview, schema, suite, tap},
 };
 
 const API: &str = "/api/v1";
@@ -39,6 +41,8 @@ fn across_teams() -> Routes {
         .add("GET /openapi.json", Public, openapi::get, "This document")
         .add("GET /docs", Public, openapi::page, "This document, as a page")
         .add("GET /schema.json", Public, openapi::schema, "A JSON Schema of documents, for editors")
+        .add("GET /sign-in", Public, sign_in::describe, "How a browser signs in with OIDC")
+        .add("POST /sign-in", Public, sign_in::finish, "Trade an OIDC authorization code for a token")
         .add("GET /whoami", Filtered, auth::whoami, "Who the token stands for")
         .add("GET /audit", Filtered, history::audit, "List who did what, newest first")
         .add("POST /diff", Filtered, diff::compare, "Show what applying documents would change")
@@ -67,6 +71,8 @@ fn of_a_team() -> Routes {
 fn of_a_source() -> Routes {
     under_one(Kind::Source)
         .add("GET /schema", Filtered, schema::get, "The fields of a source's latest events")
+        .add("GET /sample", Filtered, latest::get, "A source's latest events")
+        .add("GET /rule-dead-letters", Filtered, dead_letters::of_rules::list, "List the dead letters of a source's rules")
         .add("GET /tap", Filtered, tap::source, "A live sample of a source")
         .add("GET /dead-letters", Operator, dead_letters::list, "List undecodable events")
         .add("GET /dead-letters/{id}", Operator, dead_letters::get, "Show an undecodable event")
@@ -85,6 +91,8 @@ fn of_a_plugin() -> Routes {
 fn of_a_rule() -> Routes {
     under_one(Kind::Rule)
         .add("GET /status", Viewer, status::get, "How a rule is doing")
+        .add("GET /top", Viewer, top::get, "A rule's live rates")
+        .add("GET /timeline", Viewer, timeline::get, "A rule's recent rates and lag, oldest first")
         .add("POST /preview", Viewer, preview::run, "Try a rule, or a draft, on the latest events")
         .add("POST /explain", Viewer, explain::run, "Decide each clause of a rule on one event")
         .add("POST /test", Viewer, suite::run, "Run a rule's unit tests")

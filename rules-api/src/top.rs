@@ -6,7 +6,9 @@ use axum::{
     Extension, Json,
     extract::{Path, Query, State},
 };
-use databus_model::{Activity, Kind, Name, Resource, RuleRates, SourceGrant, Stored};
+use databus_model::{
+    Activity, Key, Kind, Name, Resource, RouterActivity, RuleRates, SourceGrant, Stored,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -54,22 +56,24 @@ pub struct RuleRow {
 pub async fn get(
     State(service): Shared,
     Extension(caller): Extension<Caller>,
-    Path(Scope { team, .. }): Path<Scope>,
+    Path(Scope { team, name }): Path<Scope>,
     Query(Options { limit }): Query<Options>,
 ) -> Result<Json<Top>, Problem> {
     let store = &service.store;
     let all = |kind, team| resources::visible(store, &caller, kind, team, "", usize::MAX);
     let reported = store.fresh_activity().await?;
     let routers = reported.len();
-    let mut activity = BTreeMap::<Name, Activity>::new();
-    for (source, part) in reported.into_iter().flatten() {
-        activity.entry(source).or_default().add(part);
-    }
+    let activity = added_up(reported);
     let mut rules = match caller.operator && team.is_none() {
         true => busy_rules(&activity),
         false => {
-            let (rules, sources) = (all(Kind::Rule, team.as_ref()), all(Kind::Source, None));
-            own_rules(&rules.await?, &sources.await?, &activity, &caller)
+            let rules = match (&team, &name) {
+                (Some(team), Some(name)) => {
+                    vec![store.get(&Key::in_team(Kind::Rule, team, name)).await?]
+                }
+                _ => all(Kind::Rule, team.as_ref()).await?,
+            };
+            own_rules(&rules, &all(Kind::Source, None).await?, &activity, &caller)
         }
     };
     rules.sort_by(|a, b| b.rates.matched.total_cmp(&a.rates.matched));
@@ -88,6 +92,14 @@ pub async fn get(
         rules,
         omitted,
     }))
+}
+
+pub fn added_up(routers: Vec<RouterActivity>) -> BTreeMap<Name, Activity> {
+    let mut activity = BTreeMap::<Name, Activity>::new();
+    for (source, part) in routers.into_iter().flatten() {
+        activity.entry(source).or_default().add(part);
+    }
+    activity
 }
 
 fn busy_rules(activity: &BTreeMap<Name, Activity>) -> Vec<RuleRow> {

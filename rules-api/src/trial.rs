@@ -5,6 +5,7 @@ mod decoding;
 mod draft;
 pub(crate) mod explain;
 mod given;
+pub(crate) mod latest;
 mod lens;
 mod message;
 pub(crate) mod preview;

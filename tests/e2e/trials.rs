@@ -67,6 +67,17 @@ fn a_preview_runs_a_draft_on_the_latest_events_and_stores_nothing() {
         "rejected",
     ];
     assert_eq!(pick(&preview, counts), json!([1000, 500, 0.5, 498, 1, 1]));
+    let steps = preview["steps"].as_array().unwrap();
+    let counted = |step| pick(step, ["events", "passed", "dropped", "rejected"]);
+    assert_eq!(
+        Value::from_iter(steps.iter().map(counted)),
+        json!([[500, 500, 0, 0], [500, 499, 1, 0], [499, 498, 0, 1]])
+    );
+    assert!(
+        steps
+            .iter()
+            .all(|step| step["microseconds"].as_f64() > Some(0.0))
+    );
     let changes = &preview["changes"];
     assert_eq!(
         pick(changes, ["gained", "lost", "altered"]),

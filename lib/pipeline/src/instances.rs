@@ -18,6 +18,7 @@ use crate::{
     meter::PluginMeter,
     pool::{Pool, Pooled},
     rule::{Chain, Step},
+    tally::Tallies,
 };
 
 /// There is one, since the room for instances is the process's.
@@ -34,6 +35,7 @@ pub(crate) struct Instances {
     borrowed: HashMap<u64, Pooled<Running>>,
     borrowed_bytes: usize,
     pub logs: Vec<PluginLog>,
+    pub tallies: Tallies,
 }
 
 struct Running {

@@ -156,7 +156,11 @@ impl<'a> Journey<'a> {
             event: subject.event,
             fields: &step.fields(json),
         };
+        let started = stepping.instances.tallies.start();
         let verdict = stepping.instances.call(chain, step, &input, stepping.began);
+        if let Some(started) = started {
+            (stepping.instances.tallies).add(place, started, verdict.as_ref().ok());
+        }
         let verdict = verdict.map_err(|failure| Mishap::of(failure, named))?;
         match verdict {
             Verdict::Keep => self.run_steps(stepping, place + 1, subject, scanners)?,

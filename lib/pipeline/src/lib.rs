@@ -21,6 +21,7 @@ mod pool;
 mod routes;
 mod rule;
 mod shards;
+mod tally;
 mod target;
 mod values;
 mod worker;
@@ -36,6 +37,7 @@ pub use self::{
     plugin::check_step,
     routes::{Lane, Routes, Stopped},
     rule::{Problem, check_rule},
+    tally::StepTally,
     target::{FileTarget, STAGING},
     values::Secrets,
     worker::Worker,

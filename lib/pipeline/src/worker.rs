@@ -184,6 +184,16 @@ impl Worker {
         self.stepper.instances.evict_idle();
     }
 
+    /// From now on, counts and times the calls of steps. Meant for routes of one rule.
+    pub fn tally_steps(&mut self) {
+        self.stepper.instances.tallies.0 = Some(Vec::new());
+    }
+
+    /// Ends the tallying.
+    pub fn take_tallies(&mut self) -> Vec<crate::StepTally> {
+        self.stepper.instances.tallies.0.take().unwrap_or_default()
+    }
+
     /// What plugins have logged since the last call, and their faults.
     pub fn take_logs(&mut self) -> Vec<PluginLog> {
         std::mem::take(&mut self.stepper.instances.logs)

@@ -28,16 +28,29 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Keys {
     /// Without a slash at its end.
     issuer: String,
-    http: Client,
+    pub http: Client,
+    endpoints: RwLock<Option<Endpoints>>,
     cached: RwLock<Option<(Instant, Vec<Jwk>)>>,
-    /// When the last fetch ended, and how. Held while fetching.
-    last_fetch: Mutex<Option<(Instant, Result<(), String>)>>,
+    /// Held while fetching.
+    last_fetch: Mutex<LastFetch>,
 }
+
+/// When it ended, and how.
+type LastFetch = Option<(Instant, Result<(), String>)>;
 
 #[derive(Deserialize)]
 struct Discovery {
     issuer: String,
     jwks_uri: String,
+    #[serde(flatten)]
+    endpoints: Option<Endpoints>,
+}
+
+/// Where browsers sign in. A provider that issues tokens only to programs has none.
+#[derive(Clone, Deserialize)]
+pub struct Endpoints {
+    pub authorization_endpoint: String,
+    pub token_endpoint: String,
 }
 
 /// Keys are read one by one, so that one of an unknown type spoils no others.
@@ -61,6 +74,7 @@ impl Keys {
         Ok(Self {
             issuer: issuer.trim_end_matches('/').to_owned(),
             http: http.build().map_err(with_causes)?,
+            endpoints: RwLock::default(),
             cached: RwLock::default(),
             last_fetch: Mutex::default(),
         })
@@ -78,14 +92,7 @@ impl Keys {
             Err(_) if !stale.is_empty() => return Ok(stale),
             Err(_) => self.last_fetch.lock().await,
         };
-        let outcome = match &*last_fetch {
-            Some((at, outcome)) if at.elapsed() < PAUSE => outcome.clone(),
-            _ => {
-                let outcome = self.fetch().await;
-                *last_fetch = Some((Instant::now(), outcome.clone()));
-                outcome
-            }
-        };
+        let outcome = self.refresh(&mut last_fetch).await;
         let keys = self.cached(header, USABLE);
         match outcome {
             Err(cause) if keys.is_empty() => {
@@ -93,6 +100,27 @@ impl Keys {
                 Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail))
             }
             _ => Ok(keys),
+        }
+    }
+
+    pub async fn endpoints(&self) -> Result<Endpoints, String> {
+        let outcome = self.refresh(&mut *self.last_fetch.lock().await).await;
+        let known = self
+            .endpoints
+            .read()
+            .unwrap_or_else(PoisonError::into_inner);
+        let absent = "it names no authorization endpoint and token endpoint";
+        (known.clone()).ok_or_else(|| outcome.err().unwrap_or(absent.to_owned()))
+    }
+
+    async fn refresh(&self, last_fetch: &mut LastFetch) -> Result<(), String> {
+        match last_fetch {
+            Some((at, outcome)) if at.elapsed() < PAUSE => outcome.clone(),
+            _ => {
+                let outcome = self.fetch().await;
+                *last_fetch = Some((Instant::now(), outcome.clone()));
+                outcome
+            }
         }
     }
 
@@ -119,6 +147,10 @@ impl Keys {
         }
         let set: KeySet = self.get(&discovery.jwks_uri).await.map_err(with_causes)?;
         let keys = set.keys.into_iter().flat_map(serde_json::from_value);
+        *self
+            .endpoints
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = discovery.endpoints;
         let mut cached = self.cached.write().unwrap_or_else(PoisonError::into_inner);
         *cached = Some((Instant::now(), keys.collect()));
         Ok(())
@@ -135,7 +167,7 @@ fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
-fn with_causes(error: reqwest::Error) -> String {
+pub fn with_causes(error: reqwest::Error) -> String {
     let first: &dyn std::error::Error = &error;
     let chain = std::iter::successors(Some(first), |error| error.source());
     Vec::from_iter(chain.map(ToString::to_string)).join(": ")

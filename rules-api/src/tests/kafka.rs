@@ -197,6 +197,53 @@ async fn a_team_sees_the_event_in_a_dead_letter_only_under_a_whole_grant() {
 }
 
 #[tokio::test]
+async fn a_sources_rules_share_one_list_of_letters_with_each_teams_own() {
+    let (server, _, dead) = on_kafka().await;
+    let mut source = server.get("sources/s").await;
+    source["teams"] = json!([{"name": "t", "when": "$.a == 1"}, "u"]);
+    let mut destination = server.get("destinations/d").await;
+    destination["teams"] = json!(["t", "u"]);
+    let rule = json!({"kind": "Rule", "team": "u", "name": "r", "source": "s",
+                      "to": [{"destination": "d", "topic": "u.x"}]});
+    let team = json!({"kind": "Team", "name": "u"});
+    (server.ok("POST apply", json!([team, source, destination, rule]))).await;
+    let rules = [Some("t/r"), Some("u/r"), Some("t/deleted"), None];
+    let letters = (2..).zip(rules).map(|(id, rule)| letter(rule, id, 0, id));
+    aside(|| dead.create(1).send(letters));
+
+    for (reader, expected) in [
+        (server.clone(), json!([["u/r", "é"], ["t/r", "é"]])),
+        (server.as_team("t", "viewer").await, json!([["t/r", null]])),
+        (server.as_team("u", "viewer").await, json!([["u/r", "é"]])),
+    ] {
+        let found = reader.get("sources/s/rule-dead-letters").await;
+        let letters = found["letters"].as_array().unwrap().iter();
+        let shown = letters.map(|letter| json!([letter["rule"], letter["value"]]));
+        assert_eq!(Value::from_iter(shown), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_sample_holds_the_latest_events_within_the_grant() {
+    let (server, events, _) = on_kafka().await;
+    let numbered = (0..10).map(|n| json!({"n": n, "id": u64::MAX}));
+    aside(|| events.create(1).send(numbered));
+    let mut source = server.get("sources/s").await;
+    source["teams"] = json!([{"name": "t", "when": "$.n < 5"}]);
+    server.ok("PUT sources/s", source).await;
+
+    let viewer = server.as_team("t", "viewer").await;
+    for (reader, newest) in [(&server, 9), (&viewer, 4)] {
+        let sample = reader.get("sources/s/sample?events=2").await;
+        let values = sample.as_array().unwrap().iter();
+        assert_eq!(
+            Vec::from_iter(values.map(|message| message["value"].clone())),
+            [newest, newest - 1].map(|n| json!({"n": n, "id": u64::MAX}))
+        );
+    }
+}
+
+#[tokio::test]
 async fn only_the_operator_is_told_which_brokers_failed() {
     let (server, nobody) = (Server::start().await, databus_testkit::free_address());
     let source = json!({"kafka": {"brokers": nobody}, "topics": ["in"], "teams": ["t"]});

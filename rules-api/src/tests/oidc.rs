@@ -92,6 +92,8 @@ impl Provider {
         let oidc = Oidc::new(OidcSettings {
             issuer: issuer.clone(),
             audience: "databus".to_owned(),
+            client_secret: None,
+            scope: "openid".to_owned(),
             groups_claim: "access.groups".to_owned(),
             operator_groups: vec!["platform".to_owned()],
         });

@@ -76,3 +76,27 @@ async fn every_error_is_a_problem() {
     let oversized = server.request("POST apply", vec![b' '; MAX_DOCUMENT_BYTES + 1]);
     assert_eq!(answer(oversized).await.0, 413);
 }
+
+#[tokio::test]
+async fn the_console_is_public_under_a_strict_policy_and_is_sent_once() {
+    let server = Server::start().await;
+    for path in ["/", "/console.js", "/console.css", "/icon.svg"] {
+        let get = || server.http.get(format!("{}{path}", server.url));
+        let first = get().send().await.unwrap();
+        let policy = first.headers()["content-security-policy"].to_str().unwrap();
+        assert_eq!(first.status(), 200);
+        assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
+
+        let again = get().header("if-none-match", &first.headers()["etag"]);
+        assert_eq!(again.send().await.unwrap().status(), 304);
+    }
+}
+
+#[tokio::test]
+async fn someone_without_a_token_can_send_only_a_small_body() {
+    let stranger = Server::start().await.with_token("");
+    let code = |code: &str| json!({"code": code, "code_verifier": "v", "redirect_uri": "r"});
+    let long = code(&"x".repeat(20_000));
+    (stranger.refused("POST sign-in", code("x"), 404, "no OIDC provider")).await;
+    stranger.refused("POST sign-in", long, 413, "16 KiB").await;
+}

@@ -38,7 +38,9 @@ fn needed(route: &Route) -> Sender {
     let is_under = |start: &str| path.starts_with(&format!("/api/v1/{start}"));
     let is_document = path.matches('/').count() == 4;
     match last {
-        "healthz" | "readyz" | "openapi.json" | "docs" | "schema.json" => Sender::Anyone,
+        "healthz" | "readyz" | "openapi.json" | "docs" | "schema.json" | "sign-in" => {
+            Sender::Anyone
+        }
         _ if route.method == Method::OPTIONS => Sender::Anyone,
         "whoami" => Sender::Writer,
         "metrics" => Sender::Operator,

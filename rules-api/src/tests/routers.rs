@@ -216,3 +216,33 @@ async fn a_gap_names_the_rules_that_missed_it() {
         json!(["t/r"])
     );
 }
+
+#[tokio::test]
+async fn a_rules_timeline_adds_up_the_routers_rates_and_lags() {
+    let server = Server::start().await;
+    let rates = RuleRates {
+        matched: 3.0,
+        ..RuleRates::default()
+    };
+    let activity = Activity {
+        rules: [("t/r".to_owned(), rates)].into(),
+        ..Activity::default()
+    };
+    let activity = [("s".parse().unwrap(), activity)].into();
+
+    let recorded = async {
+        loop {
+            for (router, partition) in [("a", 0), ("b", 1)] {
+                (server.report_lane(report(router, 1, &[partition]), LaneState::Held)).await;
+                (server.store.report_activity(router, &activity).await).unwrap();
+            }
+            let timeline = server.get(&format!("{RULE}/timeline")).await;
+            let newest = timeline.as_array().unwrap().last();
+            if newest.is_some_and(|it| it["matched"] == 6.0 && it["lag"] == 20) {
+                break;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
+    };
+    (tokio::time::timeout(databus_testkit::PATIENCE, recorded).await).unwrap();
+}

@@ -1,5 +1,6 @@
 //! What a rule would make of the latest events, and how that differs from the stored rule.
 
+mod steps;
 mod warnings;
 
 use std::time::Instant;
@@ -12,7 +13,10 @@ use databus_model::parse_documents;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::warnings::{Surveys, Warning};
+use self::{
+    steps::StepFigures,
+    warnings::{Surveys, Warning},
+};
 use super::{
     Effect, Fate, Message, Outcome, RUN_TIME, Record, Trial, admission::admitted, draft::Draft,
     sample::Sample,
@@ -49,6 +53,8 @@ pub struct Preview {
     pub share: f64,
     /// Unknown for events without timestamps.
     pub per_second: Option<Estimate>,
+    /// One for each of the rule's steps.
+    pub steps: Vec<StepFigures>,
     pub examples: Vec<Example>,
     /// Against the stored rule, if there is one to compare with.
     pub changes: Option<Changes>,
@@ -120,6 +126,7 @@ fn preview(
         ..Preview::default()
     };
     let mut trial = draft.compile(service)?;
+    trial.worker.tally_steps();
     let mut live = match live.map(|live| comparable(service, live, draft)) {
         Some(Err(why)) => {
             let note = format!("not compared with the stored rule: {why}");
@@ -141,6 +148,7 @@ fn preview(
             changes.compare(record, (live, &before), (&trial, &fate));
         }
     }
+    preview.steps = steps::figures(&draft.rule.steps, trial.worker.take_tallies());
     preview.changes = live.map(|_| changes);
     preview.warnings = surveys.warnings();
     preview.conclude(sample.records.len());
