@@ -1,6 +1,7 @@
 //! The commands that work through the API.
 
 mod api;
+mod check;
 mod dead_letters;
 mod diff;
 mod documents;
@@ -40,6 +41,8 @@ pub enum Command {
     Rollback(Call<edit::Rollback>),
     /// Show how rules, sources and routers are doing
     Status(Call<status::Show>),
+    /// Try a destination's connection and tables, and name what is wrong
+    Check(Call<check::Check>),
     /// Stop a rule's deliveries. Its events wait in Kafka
     Pause(Call<edit::Switch>),
     /// Let a paused rule catch up
@@ -81,6 +84,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Command::History(call) => call.run(history::history),
         Command::Rollback(call) => call.run(edit::roll_back),
         Command::Status(call) => call.run(status::show),
+        Command::Check(call) => call.run(check::check),
         Command::Pause(call) => call.run(edit::pause),
         Command::Resume(call) => call.run(edit::resume),
         Command::Replay(call) => call.run(replay::replay),

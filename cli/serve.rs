@@ -163,6 +163,7 @@ pub async fn serve(
         oidc: roles.oidc,
         check_sinks: sinks::check,
         open_format: sinks::open_format,
+        inspect: sinks::inspect,
         metrics: Box::new(move || metrics.render(|| sampler.iter().for_each(|sample| sample()))),
         router_ready: router
             .as_ref()

@@ -1,13 +1,19 @@
 //! The kinds of destination. Only the binary links their sinks, so it lends them to the services.
 
-use std::sync::Arc;
+use std::{pin::Pin, sync::Arc};
 
+use databus_kafka::Cluster;
 use databus_model::{DestinationKind, Name, Resource, Rule, Target};
 use databus_pipeline::Problem;
-use databus_sink::{Connector, KafkaOptions, KafkaSink, Sink, formats::FormatCheck};
+use databus_sink::{
+    Connector, KafkaOptions, KafkaSink, Sink,
+    formats::FormatCheck,
+    inspection::{Inspected, Inspection},
+};
+use databus_sink_endpoints::EndpointSink;
 use databus_sink_files::{Budget, FileSink, Writing, format::Batch};
 use databus_store::Store;
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, task::spawn_blocking};
 
 const DEFAULT_FILE_MEMORY: u64 = 512 << 20;
 
@@ -43,6 +49,10 @@ impl Connector for Sinks {
                 let (store, memory) = (self.store.clone(), self.file_memory.clone());
                 Box::new(FileSink::new(name, files, store, memory, &self.runtime))
             }
+            DestinationKind::Endpoint(protocol, endpoint) => {
+                let store = self.store.clone();
+                Box::new(EndpointSink::new(*protocol, endpoint, store, &self.runtime))
+            }
         }
     }
 }
@@ -50,8 +60,12 @@ impl Connector for Sinks {
 /// What only a sink can tell about a resource. `before` is the rule that it is an edit of.
 pub fn check(resource: &Resource, before: Option<&Rule>) -> Result<(), Problem> {
     match resource {
-        Resource::Rule(rule) => databus_sink_files::check_rule(rule, before),
+        Resource::Rule(rule) => {
+            databus_sink_files::check_rule(rule, before)?;
+            databus_sink_endpoints::check_rule(rule)
+        }
         Resource::Destination(destination) => {
+            databus_sink_endpoints::check_destination(destination)?;
             let mut files = destination.files.iter();
             files.try_for_each(databus_sink_files::check_destination)
         }
@@ -59,7 +73,32 @@ pub fn check(resource: &Resource, before: Option<&Rule>) -> Result<(), Problem> 
     }
 }
 
+pub fn inspect(
+    kind: DestinationKind,
+    targets: Vec<Target>,
+) -> Pin<Box<dyn Future<Output = Inspection> + Send>> {
+    Box::pin(async move {
+        let server = match kind {
+            DestinationKind::Endpoint(protocol, endpoint) => {
+                return databus_sink_endpoints::inspect(protocol, &endpoint, &targets).await;
+            }
+            DestinationKind::Files(files) => databus_sink_files::inspect(&files).await?,
+            DestinationKind::Kafka(kafka) => {
+                let list = move || Cluster::connect(&kafka.connection())?.select(&["^".into()], "");
+                let listed = spawn_blocking(list).await.map_err(|it| it.to_string())?;
+                listed.map_err(|error| error.to_string())?;
+                "Kafka answers, and lists its topics".to_owned()
+            }
+        };
+        let targets = Vec::new();
+        Ok(Inspected { server, targets })
+    })
+}
+
 pub fn open_format(target: &Target) -> FormatCheck {
+    if target.path.is_none() {
+        return databus_sink_endpoints::open_format(target);
+    }
     let mut batch = Batch::new(&Writing::new(target).expect("the rule was checked").layout);
     Box::new(move |record| {
         batch.truncate(0);

@@ -133,6 +133,9 @@ pub fn summary(resource: &Resource) -> String {
         Resource::Destination(destination) => {
             let (noun, address) = match (&destination.kafka, &destination.files) {
                 (Some(kafka), _) => ("topics", &*kafka.brokers),
+                _ if let Some((protocol, it)) = destination.endpoints().next() => {
+                    (protocol.field(), &*it.url)
+                }
                 (_, files) => ("files", files.as_ref().map_or(REDACTED, |it| &it.url)),
             };
             match address {

@@ -103,7 +103,9 @@ fn lanes(lanes: &[LaneStatus], most: usize) -> String {
         .flat_map(|lanes| lanes.iter().take(most))
         .map(|lane| {
             let [events, age, retention] = lag(lane.lag);
-            let reason = one_line(lane.reason.as_deref().unwrap_or_default(), 500);
+            let guarantee = lane.guarantee.map(|guarantee| guarantee.to_string());
+            let reason = lane.reason.as_deref().or(guarantee.as_deref());
+            let reason = one_line(reason.unwrap_or_default(), 500);
             let state = word(lane.state).to_owned();
             [
                 lane.rule.clone(),

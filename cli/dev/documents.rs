@@ -114,7 +114,7 @@ impl Documents {
         let destinations = destinations.iter().map(|(name, own)| {
             let mut targets = rules.iter().flat_map(|rule| &rule.to);
             let has_paths = targets.any(|to| to.destination == **name && to.path.is_some());
-            let takes_files = own.map_or(has_paths, |own| own.files.is_some());
+            let takes_files = own.map_or(has_paths, |own| own.kafka.is_none());
             stand_ins.destination(name, *own, takes_files)
         });
 
@@ -175,9 +175,12 @@ impl Documents {
     }
 }
 
-/// Nobody who tries a rule wants to wait minutes for its files.
+/// Files stand in for endpoints too, and nobody who tries a rule wants to wait minutes for them.
 fn with_quick_files(mut rule: Rule) -> Rule {
-    for target in rule.to.iter_mut().filter(|target| target.path.is_some()) {
+    for target in rule.to.iter_mut().filter(|target| target.topic.is_none()) {
+        let place = target.table.take().or(target.index.take());
+        (target.path).get_or_insert(place.unwrap_or_else(|| "requests".to_owned()));
+        target.upsert.clear();
         target.roll.age = "1s".to_owned().try_into().ok();
     }
     rule
@@ -256,6 +259,12 @@ impl StandIns<'_> {
                 create_topics: true,
                 ..KafkaDestination::default()
             }),
+            postgres: None,
+            clickhouse: None,
+            starrocks: None,
+            elasticsearch: None,
+            opensearch: None,
+            webhook: None,
             create_topics: false,
             exactly_once: false,
             format: own.and_then(|own| own.format),

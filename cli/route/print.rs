@@ -7,7 +7,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use databus_model::{Event, LaneId};
+use databus_model::{Event, LaneId, PlaceKind};
 use databus_pipeline::{DeadLetter, Delivery, Lane, Output, Routes};
 use databus_rules::Scanner;
 use databus_sink::formats::Formats;
@@ -94,12 +94,14 @@ impl<'a, W: Write> Printer<'a, W> {
             return self.dead(lines::number(event), Some(lane), true, &reason);
         }
         self.open(lines::number(event), Some(lane), true)?;
-        if delivery.file.is_some() {
-            self.write([r#","path":"#])?;
-            self.text(Some(delivery.topic.as_bytes()))?;
-        } else {
+        match lane.target_of(delivery).map(|target| target.kind()) {
             // A legal topic needs no escapes.
-            self.write([r#","topic":""#, delivery.topic, "\""])?;
+            None => self.write([r#","topic":""#, delivery.topic, "\""])?,
+            Some(PlaceKind::Webhook) => {}
+            Some(kind) => {
+                self.write([",\"", kind.noun(), "\":"])?;
+                self.text(Some(delivery.topic.as_bytes()))?;
+            }
         }
         if delivery.key.is_some() {
             self.write([r#","key":"#])?;

@@ -85,6 +85,14 @@ impl Counters {
 }
 
 impl Shipped {
+    /// A delivery that its sink had taken, and then gave up.
+    pub fn rejected_later() -> Self {
+        Self {
+            rejected: 1,
+            ..Self::default()
+        }
+    }
+
     /// Of the parcel's `deliveries` and dead letters, `sent` and `buried` went out. The events of
     /// the others will come again, and count then.
     pub fn new(parcel: &Parcel, deliveries: usize, sent: usize, buried: usize) -> Self {

@@ -28,6 +28,7 @@ mod shipping;
 mod source;
 mod supervisor;
 mod threads;
+mod upstream;
 mod workers;
 
 use std::{

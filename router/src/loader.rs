@@ -181,12 +181,7 @@ impl Loader<'_> {
                     source.plan.store(Arc::new(plan))
                 }
                 _ => {
-                    let source = Arc::new(Source::new(
-                        *id,
-                        definition.clone(),
-                        plan,
-                        &self.shared.options,
-                    ));
+                    let source = Source::new(*id, definition.clone(), plan, &self.shared.options);
                     let before = self.running.remove(name).map(stop);
                     let (supervised, work) = (source.clone(), self.work.clone());
                     let thread = spawn("supervisor", self.shared, move |shared| {

@@ -12,6 +12,7 @@ use databus_model::{
     Lag, LaneId, LaneReport, LaneState, PartitionReport, PluginLog, Reads, RouterReport,
     SourceReport,
 };
+use databus_sink::Standing;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
@@ -115,15 +116,17 @@ impl Reporter<'_> {
 
 pub fn source_report(source: &Source, plan: &Plan) -> SourceReport {
     let (mut owned, mut behind) = (Vec::new(), BTreeMap::<LaneId, Lag>::new());
+    let standings = standings(source, plan);
     let failing = failing_lanes(source, plan);
     for partition in source.owned() {
         let (progress, end) = (partition.progress.lock(), partition.end.load(Relaxed));
         let (live, checkpoint) = (progress.ledger.live(), &progress.checkpoint);
         let lag = |offset, end| progress.landmarks.lag(offset, end, progress.retention);
         for (lane, offset) in checkpoint.lanes() {
-            // Events that wait in an open file are no backlog.
-            let writes_files = plan.lane(lane).is_some_and(|lane| !lane.files.is_empty());
-            let offset = match writes_files && !failing.contains_key(&lane) {
+            // Events that wait in an open file or batch are no backlog.
+            let standing = plan.lane(lane).and_then(|own| standings.get(&own.id));
+            let gathers = standing.is_some_and(|standing| !standing.is_late);
+            let offset = match gathers && !failing.contains_key(&lane) {
                 true => progress.ledger.given(lane),
                 false => offset,
             };
@@ -153,6 +156,9 @@ pub fn source_report(source: &Source, plan: &Plan) -> SourceReport {
         partitions: health.partition_count,
         owned,
         lanes: lane_reports(source, plan, behind, &failing),
+        guarantees: (standings.iter())
+            .filter_map(|(&lane, standing)| Some((lane, standing.guarantee?)))
+            .collect(),
         totals: source.meters.totals(),
     }
 }
@@ -196,11 +202,19 @@ fn lane_reports(
     lanes.into_iter().map(report).collect()
 }
 
-/// The lanes whose files or topics take nothing now, with the reason.
+/// Of the rules' lanes that gather events.
+fn standings(source: &Source, plan: &Plan) -> HashMap<LaneId, Standing> {
+    let lanes = plan.routes.gathering_lanes();
+    lanes
+        .filter_map(|own| Some((own.id, source.outlet(plan, own.id)?.sink.standing(own))))
+        .collect()
+}
+
+/// The lanes whose files, endpoints or topics take nothing now, with the reason.
 fn failing_lanes(source: &Source, plan: &Plan) -> HashMap<LaneId, String> {
-    let of_files = plan.routes.file_lanes();
+    let gathering = plan.routes.gathering_lanes();
     let of_replays = plan.replays.iter().flat_map(|replay| replay.lanes.values());
-    let lanes = of_files.map(|lane| lane.id).chain(of_replays.copied());
+    let lanes = gathering.map(|lane| lane.id).chain(of_replays.copied());
     let troubled = lanes.filter_map(|id| Some((id, source.outlet(plan, id)?.sink.trouble(id)?)));
     troubled.chain(lanes_of_failing_topics(plan)).collect()
 }

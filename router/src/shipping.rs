@@ -263,6 +263,7 @@ impl<'a> Shipping<'a> {
     ) -> Result<Sent, Closed> {
         let shipment = Shipment {
             origin: &self.partition.origin,
+            upstream: &self.source.upstream,
             lane: admitted.id,
             own: admitted.lane,
             deliveries,

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -11,7 +11,7 @@ use std::{
 use arc_swap::ArcSwap;
 use databus_kafka::{Cluster, Code, Error, Place};
 use databus_model::{Connection, Gap, LaneId, PartitionId, Reads};
-use databus_sink::{KafkaOptions, KafkaSink};
+use databus_sink::{KafkaOptions, KafkaSink, Upstream};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
@@ -33,6 +33,8 @@ pub struct Source {
     pub gaps: Mutex<Vec<Gap>>,
     pub live_is_lagging: AtomicBool,
     pub stopping: AtomicBool,
+    /// Itself, as sinks know it.
+    pub upstream: Weak<dyn Upstream>,
 }
 
 #[derive(Default)]
@@ -85,7 +87,12 @@ pub enum Beyond {
 }
 
 impl Source {
-    pub fn new(id: i64, definition: databus_model::Source, plan: Plan, options: &Options) -> Self {
+    pub fn new(
+        id: i64,
+        definition: databus_model::Source,
+        plan: Plan,
+        options: &Options,
+    ) -> Arc<Self> {
         let dead_letters = Outlet::new(Box::new(KafkaSink::new(KafkaOptions {
             connection: definition.dead_letter_connection(),
             create_topics: true,
@@ -93,8 +100,9 @@ impl Source {
         })));
         let dead_letter_topic = definition.dead_letter_topic();
         dead_letters.sink.prepare(&[&dead_letter_topic]);
-        Self {
+        Arc::new_cyclic(|itself: &Weak<Self>| Self {
             id,
+            upstream: itself.clone(),
             plan: ArcSwap::from_pointee(plan),
             partitions: RwLock::default(),
             holds: Holds::default(),
@@ -106,7 +114,7 @@ impl Source {
             live_is_lagging: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
             definition,
-        }
+        })
     }
 
     /// Whether `other` differs at most in its grants and its `ingest`, so that no restart is needed.

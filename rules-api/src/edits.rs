@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Caller, Problem, Service, Shared, blocking, check,
+    Caller, Problem, Service, Shared, blocking, check, inspect,
     request::{Documents, Named, OneDocument, Text},
     terms::{Pruning, Terms, Waiting},
     wait,
@@ -101,10 +101,14 @@ pub async fn carry_out(service: &Arc<Service>, terms: Terms) -> Outcome {
         let plan = service.store.plan(edit.clone()).await?;
         let checker = service.clone();
         let plan = blocking(move || check::plan(&checker, plan)).await?;
-        match service.store.commit(plan).await {
+        let warnings = inspect::plan(service, &plan).await?;
+        let mut receipt = match service.store.commit(plan).await {
             Err(Error::Stale) => continue,
-            applied => return Ok(receipt(service, &caller, applied?, wait).await),
-        }
+            applied => receipt(service, &caller, applied?, wait).await,
+        };
+        let told = warnings.into_iter().map(|warning| caller.reason(warning));
+        receipt.warnings.extend(told);
+        return Ok(receipt);
     }
     Err(Error::Stale.into())
 }

@@ -10,6 +10,7 @@ mod edits;
 mod health;
 mod history;
 mod ingest;
+mod inspect;
 mod notify;
 mod oidc;
 mod openapi;
@@ -49,6 +50,7 @@ pub use ingest::{
     IngestOptions, Ingested, MAX_BODY as MAX_INGEST_BYTES, MAX_EVENTS as MAX_INGEST_EVENTS,
     OnInvalid,
 };
+pub use inspect::DestinationCheck;
 pub use oidc::{Oidc, OidcSettings};
 pub use openapi::{document_schema, openapi};
 pub use plugins::{PluginView, Upload};
@@ -73,6 +75,7 @@ pub struct Service {
     pub oidc: Option<Oidc>,
     pub check_sinks: SinkCheck,
     pub open_format: databus_sink::formats::OpenFormat,
+    pub inspect: databus_sink::inspection::Inspect,
     /// Renders the body of `/metrics`.
     pub metrics: Box<dyn Fn() -> String + Send + Sync>,
     /// Whether the router in this process is ready, if there is one.

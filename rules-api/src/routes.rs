@@ -4,7 +4,7 @@ use databus_model::Kind;
 
 use crate::{
     access::Access::{self, Editor, Filtered, Operator, Public, Scraper, Viewer, Writer},
-    auth, dead_letters, diff, edits, health, history, ingest,
+    auth, dead_letters, diff, edits, health, history, ingest, inspect,
     oidc::sign_in,
     openapi, plugins, replays, resources,
     route::{Route, Routes},
@@ -20,6 +20,7 @@ pub fn table() -> Vec<Route> {
         across_teams(),
         of_a_team(),
         of_a_source(),
+        of_a_destination(),
         of_a_plugin(),
         of_a_rule(),
     ];
@@ -76,6 +77,12 @@ fn of_a_source() -> Routes {
         .add("GET /tap", Filtered, tap::source, "A live sample of a source")
         .add("GET /dead-letters", Operator, dead_letters::list, "List undecodable events")
         .add("GET /dead-letters/{id}", Operator, dead_letters::get, "Show an undecodable event")
+}
+
+#[rustfmt::skip]
+fn of_a_destination() -> Routes {
+    under_one(Kind::Destination)
+        .add("POST /check", Operator, inspect::destination, "Try a destination and its tables")
 }
 
 #[rustfmt::skip]

@@ -9,8 +9,8 @@ use std::{
 
 use axum::{Extension, Json, extract::Path};
 use databus_model::{
-    Gap, Key, Kind, Lag, LaneId, LaneReport, LaneState, Name, PluginRef, Revision, RouterReport,
-    Rule, Stored, Totals,
+    Gap, Guarantee, Key, Kind, Lag, LaneId, LaneReport, LaneState, Name, PluginRef, Revision,
+    RouterReport, Rule, Stored, Totals,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,6 +59,8 @@ pub struct LaneStatus {
     pub reason: Option<String>,
     /// Unknown while no router reads the source.
     pub lag: Option<Lag>,
+    /// For a database, a search cluster or a webhook, once a router has looked at it.
+    pub guarantee: Option<Guarantee>,
     /// Each step's plugin, with the version that the rule pins.
     pub plugins: Vec<PluginRef>,
 }
@@ -148,6 +150,7 @@ struct SourceView<'a> {
     outage: Option<String>,
     lag: Option<Lag>,
     lanes: HashMap<LaneId, LaneReport>,
+    guarantees: HashMap<LaneId, Guarantee>,
 }
 
 impl<'a> SourceView<'a> {
@@ -163,6 +166,7 @@ impl<'a> SourceView<'a> {
             outage: coverage.outage().map(told),
             lag: coverage.lag(),
             lanes,
+            guarantees: coverage.guarantees(),
             coverage,
         }
     }
@@ -196,6 +200,7 @@ impl<'a> SourceView<'a> {
                 state,
                 reason,
                 lag: report.map(|report| report.lag).or(self.lag),
+                guarantee: self.guarantees.get(lane).copied(),
                 plugins: stored.bindings.plugins(&stored.resource),
             }
         })

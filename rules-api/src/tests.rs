@@ -59,6 +59,7 @@ impl Server {
             oidc,
             check_sinks: |_, _| Ok(()),
             open_format: |_| Box::new(|_| None),
+            inspect: |_, _| Box::pin(async { Err("these tests link no sinks".into()) }),
             metrics: Box::new(String::new),
             router_ready: None,
             serves_api: true,

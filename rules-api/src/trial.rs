@@ -24,7 +24,7 @@ use std::{
 };
 
 use axum::http::StatusCode;
-use databus_model::{Event, Key, LaneId, Name, PluginLog};
+use databus_model::{Event, Key, LaneId, Name, PlaceKind, PluginLog, Target};
 use databus_pipeline::{Cause, Delivery, Lane, Parcel, Routes, Secrets, Worker};
 use databus_sink::formats::{Formats, OpenFormat};
 use schemars::JsonSchema;
@@ -92,9 +92,9 @@ struct Fate {
 
 struct Sent {
     destination: Name,
-    /// Or a file's folder.
+    /// Or whatever else `kind` says.
     topic: String,
-    is_file: bool,
+    kind: PlaceKind,
     record: Record,
 }
 
@@ -203,8 +203,8 @@ impl Fate {
             ..
         } = *delivery;
         let destination = &lane.destination;
-        let file = delivery.file.map(|file| &lane.files[file.target].written);
-        let layout = file.map(|it| format!("{:?}", (&it.format, &it.columns)));
+        let target = lane.target_of(delivery);
+        let layout = target.map(|it| format!("{:?}", (&it.format, &it.columns)));
         (destination, topic, key, value, headers.packed(), layout).hash(&mut self.digest);
         if self.deliveries < KEPT_OUTPUTS && self.bytes < KEPT_BYTES {
             let event = Event {
@@ -216,7 +216,7 @@ impl Fate {
             self.outputs.push(Sent {
                 destination: destination.clone(),
                 topic: topic.to_owned(),
-                is_file: file.is_some(),
+                kind: target.map_or(PlaceKind::Topic, Target::kind),
                 record: Record::of(&event),
             });
         }

@@ -4,6 +4,7 @@ mod changes;
 mod commands;
 mod dead_letters;
 mod dev;
+mod endpoints;
 mod exactly_once;
 mod fault_run;
 mod fidelity;

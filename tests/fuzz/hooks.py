@@ -6,7 +6,7 @@ from typing import Any
 
 import schemathesis
 
-# The server connects to what these fields name.
+# The server connects to what these fields name. An endpoint refuses a file:// URL.
 PLACES = {"brokers": os.environ["DATABUS_TEST_KAFKA_A"], "url": f"file://{os.getcwd()}/lake"}
 EXISTING = {"team": "growth", "name": "x", "source": "x", "destination": "x", "topic": "growth.x"}
 

@@ -1,6 +1,7 @@
 //! Routing without Kafka: `databus route`, and the pipeline that it shares with the router.
 
 mod compiling;
+mod endpoints;
 mod grants;
 mod paths;
 mod references;

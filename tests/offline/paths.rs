@@ -125,7 +125,7 @@ fn a_mistake_in_a_target_exits_with_2() {
         ("path: shop, name: 'a/{id}'", "holds a slash"),
         ("path: shop, name: '_{id}'", "readers skip"),
         ("path: shop, key: k", "`key` does not go with `path`"),
-        ("format: jsonl", "or a `path`"),
+        ("format: jsonl", "name the `path`"),
         ("path: shop, time_zone: Mars/Base", "no time zone"),
         ("path: shop, time_fallback: ../x", "letters, digits"),
         ("path: shop, success: true", "add {time:FORMAT}"),

@@ -9,9 +9,16 @@ pub const BRIEF: usize = 300;
 
 /// A delivery with where it goes; an event with where it was read.
 pub fn message(message: &Message, most: usize) -> String {
-    let place = message.topic.as_ref().or(message.path.as_ref());
+    let places = [
+        &message.topic,
+        &message.path,
+        &message.table,
+        &message.index,
+    ];
+    let place = places.into_iter().flatten().next();
     let mut line = match (&message.destination, place) {
         (Some(destination), Some(place)) => format!("{destination} {place}"),
+        (Some(destination), None) => destination.to_string(),
         _ => message.origin.to_string(),
     };
     if let Some(key) = &message.key {

@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use serde_json::Value;
 
-use crate::{Connection, Digest, FilesDestination, Resource, Step};
+use crate::{Connection, Digest, Endpoint, FilesDestination, Resource, Step};
 
 /// Far above a bundle of every public certificate authority.
 const MAX_SECRET_BYTES: u64 = 4 << 20;
@@ -123,6 +123,24 @@ impl crate::SchemaRegistry {
         let mut whole = self.clone();
         let login = whole.username.iter_mut().chain(&mut whole.password);
         for text in login.chain([&mut whole.url]) {
+            *text = expanded(text)?;
+        }
+        Ok(whole)
+    }
+}
+
+impl Endpoint {
+    /// With every variable replaced. An error names what is missing.
+    pub fn expanded(&self) -> Result<Self, String> {
+        let mut whole = self.clone();
+        let options = [
+            &mut whole.username,
+            &mut whole.password,
+            &mut whole.database,
+            &mut whole.secret,
+        ];
+        let texts = options.into_iter().flatten().chain([&mut whole.url]);
+        for text in texts.chain(whole.headers.values_mut()) {
             *text = expanded(text)?;
         }
         Ok(whole)

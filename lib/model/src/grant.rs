@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::{Name, Step, resource::is_default, rule::present};
 
-/// A team's name alone allows the topics `TEAM.*`, or the paths `TEAM/*`.
+/// A team's name alone allows the topics `TEAM.*`, the paths `TEAM/*` or a webhook, and no table
+/// or index.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum Grant {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LaneId, Name, PartitionId, Revision};
+use crate::{Guarantee, LaneId, Name, PartitionId, Revision};
 
 /// Written about once a second, and at once when the router starts to run a new revision.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub struct SourceReport {
     pub owned: Vec<PartitionReport>,
     /// Every lane that is not live on this router.
     pub lanes: Vec<LaneReport>,
+    /// Of the lanes to endpoints, once their tables are known.
+    pub guarantees: Vec<(LaneId, Guarantee)>,
     /// Since this router started.
     pub totals: Totals,
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Resource, SourceGrant, Team, environment::is_variable};
+use crate::{Endpoint, Protocol, Resource, SourceGrant, Team, environment::is_variable};
 
 /// Stands in for a secret.
 pub const REDACTED: &str = "<redacted>";
@@ -72,6 +72,9 @@ impl Resource {
                 secrets.extend(login.map(|text| ("schema_registry.password".to_owned(), text)));
             }
             Self::Destination(destination) => {
+                if destination.endpoints().next().is_some() {
+                    return destination.endpoints_mut().flat_map(of_endpoint).collect();
+                }
                 if let Some(kafka) = &mut destination.kafka {
                     secrets.extend(kafka.secrets("kafka"));
                 }
@@ -83,6 +86,21 @@ impl Resource {
         }
         secrets
     }
+}
+
+fn of_endpoint((protocol, endpoint): (Protocol, &mut Endpoint)) -> Vec<Secret<'_>> {
+    let has_secret_url = endpoint.url == REDACTED || endpoint.has_secret_url();
+    let fields = [
+        ("url", Some(&mut endpoint.url).filter(|_| has_secret_url)),
+        ("password", endpoint.password.as_mut()),
+        ("secret", endpoint.secret.as_mut()),
+    ];
+    let kind = protocol.field();
+    let fields = fields.into_iter();
+    let fields = fields.filter_map(|(field, text)| Some((format!("{kind}.{field}"), text?)));
+    let headers = endpoint.headers.iter_mut();
+    let headers = headers.map(|(name, text)| (format!("{kind}.headers.{name}"), text));
+    fields.chain(headers).collect()
 }
 
 /// Their fields name the team, not its place, so that reordering grants cannot swap keys.

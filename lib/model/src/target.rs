@@ -1,4 +1,4 @@
-//! One entry of a rule's `to`: a topic, or a path with the format of its files.
+//! One entry of a rule's `to`: a topic, a path with the format of its files, a table or an index.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,15 @@ pub struct Target {
     /// A template for the folder, for a destination of files.
     #[serde(default, skip_serializing_if = "is_default")]
     pub path: Option<String>,
+    /// `NAME` or `SCHEMA.NAME`, for a database.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: Option<String>,
+    /// The columns of a unique key in PostgreSQL. A row replaces the one with the same key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upsert: Vec<String>,
+    /// A template, for Elasticsearch or OpenSearch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub index: Option<String>,
     /// A template for a file's name. It must hold `{id}`. Defaults to `part-{id}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<String>,
@@ -58,11 +67,33 @@ pub struct Target {
     pub manifest: bool,
 }
 
+/// What a target names on its destination.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PlaceKind {
+    Topic,
+    Path,
+    Table,
+    Index,
+    /// Nothing: the operator alone says where a webhook is.
+    Webhook,
+}
+
+impl PlaceKind {
+    /// Also the target's field, for all but a webhook.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Topic => "topic",
+            Self::Path => "path",
+            Self::Table => "table",
+            Self::Index => "index",
+            Self::Webhook => "webhook",
+        }
+    }
+}
+
 impl Target {
-    /// Its topic or its path, as written.
-    pub fn place(&self) -> &str {
-        let place = self.topic.as_deref().or(self.path.as_deref());
-        place.unwrap_or_default()
+    pub fn kind(&self) -> PlaceKind {
+        self.named().0
     }
 
     /// Whether its files take their schema from an Avro source, for want of columns.
@@ -71,9 +102,27 @@ impl Target {
         is_typed && self.columns.is_empty()
     }
 
-    /// A field that it has and that only goes with the other of `topic` and `path`.
+    /// Its topic, path, table or index, as written.
+    pub fn place(&self) -> &str {
+        self.named().1
+    }
+
+    /// A field that it has and that does not go with its kind.
     pub fn misplaced_field(&self) -> Option<&'static str> {
-        let of_topics = [("topic", self.topic.is_some()), ("key", self.key.is_some())];
+        use PlaceKind::{Index, Path, Table, Topic, Webhook};
+
+        let kind = self.kind();
+        let has_template = !matches!(kind, Table | Webhook);
+        let of_any = [
+            ("topic", self.topic.is_some(), kind == Topic),
+            ("key", self.key.is_some(), kind == Topic),
+            ("table", self.table.is_some(), kind == Table),
+            ("upsert", !self.upsert.is_empty(), kind == Table),
+            ("index", self.index.is_some(), kind == Index),
+            ("columns", !self.columns.is_empty(), kind != Topic),
+            ("time", self.time.is_some(), has_template),
+            ("time_zone", self.time_zone.is_some(), has_template),
+        ];
         let of_paths = [
             ("name", self.name.is_some()),
             ("time_fallback", self.time_fallback.is_some()),
@@ -83,18 +132,26 @@ impl Target {
             ),
             ("compression", self.compression.is_some()),
             ("text", !is_default(&self.text)),
-            ("columns", !self.columns.is_empty()),
             ("evolution", self.evolution.is_some()),
             ("roll", !is_default(&self.roll)),
             ("success", self.success),
             ("lateness", self.lateness.is_some()),
             ("manifest", self.manifest),
         ];
-        let foreign: &[_] = match self.path {
-            Some(_) => &of_topics,
-            None => &of_paths,
-        };
-        let found = foreign.iter().find(|(_, is_set)| *is_set);
-        found.map(|(field, _)| *field)
+        let of_paths = of_paths.map(|(field, is_set)| (field, is_set, kind == Path));
+        let mut fields = of_any.into_iter().chain(of_paths);
+        fields.find_map(|(field, is_set, belongs)| (is_set && !belongs).then_some(field))
+    }
+
+    fn named(&self) -> (PlaceKind, &str) {
+        let places = [
+            (PlaceKind::Path, &self.path),
+            (PlaceKind::Topic, &self.topic),
+            (PlaceKind::Table, &self.table),
+            (PlaceKind::Index, &self.index),
+        ];
+        let mut places = places.into_iter();
+        let named = places.find_map(|(kind, place)| Some((kind, place.as_deref()?)));
+        named.unwrap_or((PlaceKind::Webhook, ""))
     }
 }

@@ -1,8 +1,8 @@
 //! A resource as a team is shown it: nothing of other teams', and not how to reach Kafka.
 
 use crate::{
-    DeadLetters, Destination, FilesDestination, KafkaDestination, KafkaSource, Name, REDACTED,
-    Resource, Source, SourceGrant,
+    DeadLetters, Destination, Endpoint, FilesDestination, KafkaDestination, KafkaSource, Name,
+    REDACTED, Resource, Source, SourceGrant,
 };
 
 impl Resource {
@@ -58,6 +58,13 @@ impl Source {
 impl Destination {
     fn seen_by(mut self, is_theirs: impl Fn(&Name) -> bool) -> Option<Self> {
         self.teams.retain(|grant| is_theirs(grant.team()));
+        let hidden = |endpoint: Box<Endpoint>| {
+            Box::new(Endpoint {
+                url: REDACTED.to_owned(),
+                batch: endpoint.batch,
+                ..Endpoint::default()
+            })
+        };
         let seen = Self {
             name: self.name,
             kafka: self.kafka.map(|kafka| KafkaDestination {
@@ -70,6 +77,12 @@ impl Destination {
                 url: REDACTED.to_owned(),
                 ..FilesDestination::default()
             }),
+            postgres: self.postgres.map(hidden),
+            clickhouse: self.clickhouse.map(hidden),
+            starrocks: self.starrocks.map(hidden),
+            elasticsearch: self.elasticsearch.map(hidden),
+            opensearch: self.opensearch.map(hidden),
+            webhook: self.webhook.map(hidden),
             create_topics: self.create_topics,
             exactly_once: self.exactly_once,
             format: self.format,

@@ -163,7 +163,14 @@ impl Compiler {
         let old = self.destinations.insert(new.name.clone(), new.clone());
         let uses_it = |rule: &Rule| rule.to.iter().any(|target| target.destination == new.name);
         for team in self.rules.keys() {
-            let terms = |it: &Destination| (it.allowed(team), it.files.is_some(), it.format);
+            let terms = |it: &Destination| {
+                (
+                    it.allowed(team),
+                    it.takes(),
+                    it.postgres.is_some(),
+                    it.format,
+                )
+            };
             if old.as_ref().map(terms) != Some(terms(new)) {
                 stale.extend(self.rules_of(team, &new.name, uses_it));
             }
@@ -341,6 +348,7 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
                 .clone()
                 .any(|(_, target)| target.fixed_topic().is_none()),
             files: files.cloned().collect(),
+            rows: own.filter_map(|(_, it)| it.rows()).cloned().collect(),
         }
     });
     lanes.collect()

@@ -38,7 +38,7 @@ pub use self::{
     routes::{Lane, Routes, Stopped},
     rule::{Problem, check_rule},
     tally::StepTally,
-    target::{FileTarget, STAGING},
+    target::{FileTarget, RowTarget, STAGING},
     values::Secrets,
     worker::Worker,
 };

@@ -48,7 +48,7 @@ pub struct Delivery<'a> {
     /// The source event's index in the batch.
     pub event: usize,
     pub id: DeliveryId,
-    /// Or a file's folder.
+    /// Or a file's folder, a table or an index.
     pub topic: &'a str,
     pub file: Option<FilePlace<'a>>,
     pub key: Option<&'a [u8]>,
@@ -58,10 +58,10 @@ pub struct Delivery<'a> {
     pub timestamp: i64,
 }
 
-/// Which of a folder's files a delivery is for.
+/// Which of a folder's files a delivery is for. For an endpoint, only the target counts.
 #[derive(Clone, Copy, Debug)]
 pub struct FilePlace<'a> {
-    /// An index into its lane's `files`.
+    /// An index into its lane's `files` or `rows`.
     pub target: usize,
     /// With placeholders for what only the file's first event decides.
     pub name: &'a str,

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use databus_decode::Decoder;
-use databus_model::{Format, LaneId, Name};
+use databus_model::{Format, LaneId, Name, Target};
 use databus_rules::{Condition, Index, RuleSet};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    FileTarget,
+    Delivery, FileTarget, RowTarget,
     narrowing::View,
     rule::{Filed, Reads, Route},
     shards::Shards,
@@ -26,7 +26,7 @@ pub struct Routes {
     pub(crate) gates: Option<Index<u64>>,
     decoder: Option<Arc<Decoder>>,
     lanes: Shards<Arc<Lane>>,
-    file_lanes: Shards<Arc<Lane>>,
+    gathering_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
 }
 
@@ -45,6 +45,8 @@ pub struct Lane {
     pub has_templates: bool,
     /// Its targets, if its destination takes files.
     pub files: Box<[Arc<FileTarget>]>,
+    /// Its targets, if its destination is an endpoint.
+    pub rows: Box<[Arc<RowTarget>]>,
     /// The deliveries that it gets for each matched event, or 1 if steps decide that.
     pub copies: usize,
 }
@@ -63,7 +65,7 @@ pub(crate) struct Editor {
     pub decoder: Option<Arc<Decoder>>,
     rules: RuleSet<Filed>,
     lanes: Shards<Arc<Lane>>,
-    file_lanes: Shards<Arc<Lane>>,
+    gathering_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
     views: HashMap<u64, (Arc<View>, Editor)>,
     gates: RuleSet<u64>,
@@ -89,6 +91,20 @@ pub(crate) struct Compiled {
     pub view: Option<Arc<View>>,
 }
 
+impl Lane {
+    /// Whether its sink holds events back, to write them with later ones.
+    pub fn gathers(&self) -> bool {
+        !self.files.is_empty() || !self.rows.is_empty()
+    }
+
+    /// The target that made one of its deliveries, unless that is for Kafka.
+    pub fn target_of(&self, delivery: &Delivery) -> Option<&Target> {
+        let place = delivery.file?.target;
+        let file = self.files.get(place).map(|target| &target.written);
+        file.or_else(|| Some(&self.rows.get(place)?.written))
+    }
+}
+
 impl Routes {
     /// `None` for a source of plain JSON. Prepare it for a batch before a worker runs that.
     pub fn decoder(&self) -> Option<&Decoder> {
@@ -108,9 +124,9 @@ impl Routes {
         self.lanes.values().map(Arc::as_ref)
     }
 
-    /// Those that write files, at a cost that follows their number.
-    pub fn file_lanes(&self) -> impl Iterator<Item = &Lane> {
-        self.file_lanes.values().map(Arc::as_ref)
+    /// Those that gather events, at a cost that follows their number.
+    pub fn gathering_lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.gathering_lanes.values().map(Arc::as_ref)
     }
 
     /// Those that are new or compiled again since `older`, at a cost that follows their number.
@@ -151,8 +167,8 @@ impl Editor {
             }
         }
         for lane in lanes.into_iter().map(Arc::new) {
-            if !lane.files.is_empty() {
-                self.file_lanes.insert(lane.id, lane.clone());
+            if lane.gathers() {
+                self.gathering_lanes.insert(lane.id, lane.clone());
             }
             self.lanes.insert(lane.id, lane);
         }
@@ -189,7 +205,7 @@ impl Editor {
         }
         for lane in receipt.lanes {
             self.lanes.remove(lane);
-            self.file_lanes.remove(lane);
+            self.gathering_lanes.remove(lane);
             if self.stopped.contains_key(&lane) {
                 Arc::make_mut(&mut self.stopped).remove(&lane);
             }
@@ -220,7 +236,7 @@ impl Editor {
                 },
                 decoder: self.decoder.clone(),
                 lanes: self.lanes.clone(),
-                file_lanes: self.file_lanes.clone(),
+                gathering_lanes: self.gathering_lanes.clone(),
                 stopped: self.stopped.clone(),
             })
         });

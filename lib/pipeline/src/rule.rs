@@ -109,7 +109,7 @@ impl Checked {
         }
         if !(1..=MAX_TARGETS).contains(&rule.to.len()) {
             let message = format!(
-                "a rule has from 1 to {MAX_TARGETS} targets, each a destination and a topic or a path"
+                "a rule has from 1 to {MAX_TARGETS} targets, each a destination and a place on it"
             );
             return Err(Problem::new("to", message));
         }

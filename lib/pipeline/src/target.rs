@@ -3,15 +3,19 @@
 mod files;
 pub(crate) mod form;
 mod grant;
+mod rows;
 mod topic;
 
 use std::{ops::Range, sync::Arc};
 
-use databus_model::{Destination, DestinationKind, Rule};
+use databus_model::{Destination, PlaceKind, Rule};
 use databus_rules::{Facts, Path, Template};
 use jiff::{Timestamp, tz::TimeZone};
 
-pub use self::files::{FileTarget, STAGING};
+pub use self::{
+    files::{FileTarget, STAGING},
+    rows::RowTarget,
+};
 use self::{form::Form, grant::Grant, topic::TopicTarget};
 use crate::{Problem, id::Signature};
 
@@ -26,12 +30,13 @@ enum Kind {
     FixedTopic(Box<str>),
     Topic(Box<TopicTarget>),
     Files(Arc<FileTarget>),
+    Rows(Arc<RowTarget>),
 }
 
 /// Where a target's texts were rendered to.
 #[derive(Default)]
 pub(crate) struct Rendered {
-    /// Or the folder.
+    /// Or the folder, the table or the index.
     pub topic: Range<usize>,
     pub key: Option<Range<usize>>,
     pub value: Option<Range<usize>>,
@@ -68,33 +73,11 @@ impl Target {
         let setting = Setting::new(rule, place, destination)?;
         let (Rule { team, name, .. }, written) = (rule, setting.written);
         let names = format!("{team}/{name}/{}/{}", written.destination, setting.place);
-        let wanted = destination.and_then(|destination| destination.kind().ok());
-        let mismatch = |field, takes: &str| {
-            let message = format!("destination {} takes {takes}", written.destination);
-            Err(Problem::new(field, message))
-        };
-        let kind = match (&written.topic, &written.path, wanted) {
-            (_, Some(_), Some(DestinationKind::Kafka(_))) => {
-                return mismatch("path", "a topic, not a path");
-            }
-            (Some(_), _, Some(DestinationKind::Files(_))) => {
-                return mismatch("topic", "a path, not a topic");
-            }
-            (None, None, _) => {
-                let message = "name a `topic` for Kafka, or a `path` for files";
-                return Err(Problem::new("destination", message));
-            }
-            _ if let Some(field) = written.misplaced_field() => {
-                let other = if written.path.is_some() {
-                    "path"
-                } else {
-                    "topic"
-                };
-                let message = format!("`{field}` does not go with `{other}`; remove one of them");
-                return Err(Problem::new(field, message));
-            }
-            (_, Some(path), _) => Kind::Files(Arc::new(FileTarget::new(path, setting)?)),
-            (Some(topic), None, _) => TopicTarget::compile(topic, setting)?,
+        check_kind(rule, place, destination)?;
+        let kind = match written.kind() {
+            PlaceKind::Topic => TopicTarget::compile(written.place(), setting)?,
+            PlaceKind::Path => Kind::Files(Arc::new(FileTarget::new(written.place(), setting)?)),
+            _ => Kind::Rows(Arc::new(RowTarget::new(setting)?)),
         };
         Ok(Self {
             signature: Signature::of(&names),
@@ -107,7 +90,7 @@ impl Target {
         match &self.kind {
             Kind::FixedTopic(topic) => Some(topic),
             Kind::Topic(target) => target.fixed_topic(),
-            Kind::Files(_) => None,
+            Kind::Files(_) | Kind::Rows(_) => None,
         }
     }
 
@@ -118,11 +101,19 @@ impl Target {
         }
     }
 
+    pub fn rows(&self) -> Option<&Arc<RowTarget>> {
+        match &self.kind {
+            Kind::Rows(target) => Some(target),
+            _ => None,
+        }
+    }
+
     pub fn reads_fields(&self) -> bool {
         match &self.kind {
             Kind::FixedTopic(_) => false,
             Kind::Topic(target) => target.reads_fields(),
             Kind::Files(target) => target.reads_fields(),
+            Kind::Rows(target) => target.reads_fields(),
         }
     }
 
@@ -139,6 +130,7 @@ impl Target {
             }
             Kind::Topic(target) => target.render(facts, text),
             Kind::Files(target) => target.render(facts, text),
+            Kind::Rows(target) => target.render(facts, text),
         };
         rendered.inspect_err(|_| text.truncate(start))
     }
@@ -179,6 +171,60 @@ impl<'a> Setting<'a> {
         }
         Ok(template.in_zone(self.zone.clone()))
     }
+}
+
+/// Refuses a target that names what its destination lacks, or has a field of another kind.
+fn check_kind(rule: &Rule, place: usize, destination: Option<&Destination>) -> Result<(), Problem> {
+    let written = &rule.to[place];
+    let (name, kind) = (&written.destination, written.kind());
+    let with_article = |kind: PlaceKind| match kind {
+        PlaceKind::Index => "an index".to_owned(),
+        _ => format!("a {}", kind.noun()),
+    };
+    let noun = kind.noun();
+    match (destination.map_or(kind, Destination::takes), kind) {
+        (wanted, _) if wanted == kind => {}
+        (wanted, PlaceKind::Webhook) => {
+            let message = format!("name the `{}` to write to on {name}", wanted.noun());
+            return Err(Problem::new("destination", message));
+        }
+        (PlaceKind::Webhook, _) => {
+            let message = format!("destination {name} is a webhook, and takes no {noun}");
+            return Err(Problem::new(noun, message));
+        }
+        (wanted, _) => {
+            let (wanted, given) = (with_article(wanted), with_article(kind));
+            let message = format!("destination {name} takes {wanted}, not {given}");
+            return Err(Problem::new(noun, message));
+        }
+    }
+    let is_postgres = destination.is_none_or(|destination| destination.postgres.is_some());
+    let same_lane = rule.to[..place].iter().find(|it| it.destination == *name);
+    let (field, message) = match written.misplaced_field() {
+        Some(field) if kind == PlaceKind::Webhook => (
+            field,
+            format!("`{field}` needs a `topic`, a `path`, a `table` or an `index` that takes it"),
+        ),
+        Some(field) => (
+            field,
+            format!("`{field}` does not go with `{noun}`; remove one of them"),
+        ),
+        None if !written.upsert.is_empty() && !is_postgres => (
+            "upsert",
+            "only PostgreSQL takes this; elsewhere the table's own key decides".to_owned(),
+        ),
+        None if same_lane.is_some_and(|other| other.kind() != kind) => (
+            "destination",
+            format!("an earlier target on {name} is of another kind"),
+        ),
+        None => return Ok(()),
+    };
+    Err(Problem::new(field, message))
+}
+
+fn columns_read_fields(written: &databus_model::Target) -> bool {
+    let mut sources = written.columns.iter().map(|column| &column.from);
+    sources.any(|from| from.starts_with('$') || from == "rest")
 }
 
 fn reads_fields(template: &Template, time: Option<&Path>) -> bool {

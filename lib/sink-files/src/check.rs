@@ -4,7 +4,10 @@ use databus_model::{FilesDestination, Rule, Target};
 use databus_pipeline::Problem;
 use databus_sink::columns::problem;
 
-use crate::{Writing, storage::Location};
+use crate::{
+    Writing,
+    storage::{Location, Storage},
+};
 
 /// `before` is the rule that it is an edit of.
 pub fn check_rule(rule: &Rule, before: Option<&Rule>) -> Result<(), Problem> {
@@ -59,5 +62,19 @@ pub fn check_destination(files: &FilesDestination) -> Result<(), Problem> {
             Err(problem("files", "everything but `url` is only for s3://"))
         }
         _ => Ok(()),
+    }
+}
+
+/// Writes an empty file among the staged ones, and removes it.
+pub async fn inspect(files: &FilesDestination) -> Result<String, String> {
+    let storage = Storage::connect(files).map_err(|error| error.to_string())?;
+    let name = format!("check-{:x}", fastrand::u64(..));
+    let tried = async {
+        storage.stage(&name, Vec::new()).await?;
+        storage.remove_staged(&name).await
+    };
+    match tried.await {
+        Ok(()) => Ok(format!("{} takes files", storage.url)),
+        Err(error) => Err(storage.with_urls(&format!("{error:#}"))),
     }
 }

@@ -18,7 +18,7 @@ mod writing;
 
 pub use self::{
     budget::Budget,
-    check::{check_destination, check_rule},
+    check::{check_destination, check_rule, inspect},
     sink::FileSink,
     writing::Writing,
 };

@@ -24,6 +24,7 @@ use self::field::Source;
 pub use self::{
     evolution::{Matching, check_evolution},
     field::{Field, Type},
+    number::as_decimal,
     propose::propose,
     record::{Record, excerpt, without_line_breaks},
     rows::{Row, Rows, Value},

@@ -1,4 +1,4 @@
-//! Tries deliveries for files in their format, to show the dead letters that a router would write.
+//! Tries deliveries for files and endpoints in their format, to show the dead letters that a router would write.
 
 use databus_model::{Event, LaneId, Target};
 use databus_pipeline::{Delivery, Lane};
@@ -29,9 +29,9 @@ impl Formats {
     }
 
     pub fn refusal(&mut self, lane: &Lane, delivery: &Delivery, source: &Event) -> Option<String> {
-        let target = delivery.file?.target;
-        let check = self.checks.entry((lane.id, target));
-        let check = check.or_insert_with(|| (self.open)(&lane.files[target].written));
+        let target = lane.target_of(delivery)?;
+        let check = self.checks.entry((lane.id, delivery.file?.target));
+        let check = check.or_insert_with(|| (self.open)(target));
         check(&Record::of(&mut self.scanner, delivery, source))
     }
 }

@@ -3,13 +3,17 @@
 mod backoff;
 pub mod columns;
 pub mod formats;
+pub mod inspection;
 mod kafka;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use databus_lanes::{Ack, Checkpoint, LaneId};
-use databus_model::{DestinationKind, Event, Name, PartitionId};
-use databus_pipeline::{Delivery, Lane};
+use databus_model::{DestinationKind, Event, Guarantee, Name, PartitionId};
+use databus_pipeline::{Delivery, DeliveryId, Lane};
 
 pub use backoff::backoff;
 pub use kafka::{KafkaOptions, KafkaSink};
@@ -34,6 +38,11 @@ pub trait Sink: Send + Sync {
         None
     }
 
+    /// Asked about once a second for each rule's lane that gathers, whether or not it has events.
+    fn standing(&self, _own: &Lane) -> Standing {
+        Standing::default()
+    }
+
     /// Delivers now what it has gathered, for each lane of which `is_due` picks any part.
     fn flush(&self, _is_due: &dyn Fn(&Gathered) -> bool) {}
 
@@ -44,6 +53,36 @@ pub trait Sink: Send + Sync {
 /// Makes the sink of any kind of destination. It returns at once.
 pub trait Connector: Send + Sync {
     fn connect(&self, name: &Name, kind: &DestinationKind) -> Box<dyn Sink>;
+}
+
+/// The source, for a sink that learns only later what became of a shipment. Neither call waits.
+pub trait Upstream: Send + Sync {
+    /// The first offset that the lane has not been given, or `None` if the claim has ended.
+    fn given(&self, origin: &Origin, lane: LaneId) -> Option<i64>;
+
+    /// Starts a dead letter. The ack awaits it, and fails if it cannot be written.
+    fn bury(&self, rejection: &Rejection) -> Result<(), Closed>;
+}
+
+/// A delivery that its sink had taken, and that the destination will never take.
+pub struct Rejection<'a> {
+    pub origin: &'a Origin,
+    pub lane: LaneId,
+    pub own: &'a Lane,
+    pub id: DeliveryId,
+    /// As it was read, before any step.
+    pub event: Event<'a>,
+    /// Where it was read.
+    pub offset: i64,
+    pub reason: &'a str,
+    pub ack: &'a Ack,
+}
+
+#[derive(Default)]
+pub struct Standing {
+    pub guarantee: Option<Guarantee>,
+    /// What it has gathered is overdue, and so a backlog.
+    pub is_late: bool,
 }
 
 /// One lane's events from one partition, which a sink holds back to write with later ones.
@@ -65,6 +104,7 @@ pub struct Origin {
 /// One lane's deliveries from one batch.
 pub struct Shipment<'a> {
     pub origin: &'a Origin,
+    pub upstream: &'a Weak<dyn Upstream>,
     pub lane: LaneId,
     /// The rule's own lane, which differs in a replay. `None` for a source's dead letters.
     pub own: Option<&'a Lane>,

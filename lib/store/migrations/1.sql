@@ -139,6 +139,15 @@ CREATE TABLE journals (
 );
 CREATE INDEX journals_in_order ON journals (journal, id);
 
+-- How far one lane has loaded one partition into one table, and the token of a load under way.
+-- It overrides the checkpoint.
+CREATE TABLE loads (
+    stream TEXT PRIMARY KEY,
+    source_id BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    document TEXT NOT NULL
+);
+
 -- The first offset of a partition that is in none of a lane's files. It overrides the checkpoint.
 -- A `writer` is the lane that wrote: a rule's own `lane`, or a replay's that stands in for it.
 CREATE TABLE file_marks (

@@ -165,6 +165,7 @@ pub async fn with_lanes_apart(
 pub async fn forget_source(session: &mut Session, source_id: i64) -> Result<()> {
     for sql in [
         "DELETE FROM checkpoints WHERE source_id = $1",
+        "DELETE FROM loads WHERE source_id = $1",
         "DELETE FROM started_sources WHERE source_id = $1",
     ] {
         session.execute(sql, &[source_id.into()]).await?;

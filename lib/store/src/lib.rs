@@ -7,6 +7,7 @@ mod commit;
 mod database;
 mod error;
 mod files;
+mod loads;
 mod migrate;
 mod notifier;
 mod plan;

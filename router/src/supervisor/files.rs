@@ -45,7 +45,7 @@ pub fn complete_folders(
     partitions: &[PartitionId],
 ) -> Result<()> {
     let (plan, store, runtime) = (source.plan.load_full(), &shared.store, &shared.runtime);
-    let mut targets = plan.routes.file_lanes().flat_map(|lane| &lane.files);
+    let mut targets = plan.routes.gathering_lanes().flat_map(|lane| &lane.files);
     if partitions.is_empty() || !targets.any(|target| target.written.success) {
         return Ok(());
     }

@@ -40,6 +40,13 @@ pub fn source(source: &Source) -> Result<(), Finding> {
 
 pub fn destination(destination: &Destination) -> Result<(), Finding> {
     let kind = destination.kind().map_err(|why| finding("name", why))?;
+    let is_listed = |grant: &Grant| matches!(grant, Grant::Listed { .. });
+    if let Some(n) = destination.teams.iter().position(is_listed)
+        && destination.webhook.is_some()
+    {
+        let message = "a webhook has one address, and nothing to `allow`: write the team's name";
+        return Err(finding(format!("teams[{n}]"), message));
+    }
     let DestinationKind::Kafka(kafka) = kind else {
         return Ok(());
     };

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use databus_model::{Lag, LaneId, LaneReport, Name, Revision, RouterReport, SourceReport, Totals};
+use databus_model::{
+    Guarantee, Lag, LaneId, LaneReport, Name, Revision, RouterReport, SourceReport, Totals,
+};
 
 pub struct Coverage<'a> {
     source: &'a Name,
@@ -114,6 +116,11 @@ impl<'a> Coverage<'a> {
                 .or_insert_with(|| lane.clone());
         }
         lanes
+    }
+
+    pub fn guarantees(&self) -> HashMap<LaneId, Guarantee> {
+        let known = self.parts.iter().flat_map(|(_, part)| &part.guarantees);
+        known.copied().collect()
     }
 
     pub fn totals(&self) -> Totals {

@@ -10,6 +10,7 @@ fn report(router: &str, revision: i64, owned: &[i32]) -> RouterReport {
         lag: Lag::default(),
     };
     let source = SourceReport {
+        guarantees: Vec::new(),
         name: "s".parse().unwrap(),
         problem: None,
         warning: None,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
-use databus_model::Name;
+use databus_model::{Name, PlaceKind};
 use databus_pipeline::Secrets;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,11 +25,15 @@ pub struct Message {
     /// Only a delivery has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub destination: Option<Name>,
-    /// A delivery has a topic, or the path of a file's folder.
+    /// A delivery has a topic, the path of a file's folder, a table or an index, or is for a webhook.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<String>,
     pub key: Option<String>,
     pub headers: BTreeMap<String, Option<String>>,
     /// As it is written if it is JSON. Otherwise a string, or null for a tombstone.
@@ -105,6 +109,8 @@ impl Message {
             destination: None,
             topic: None,
             path: None,
+            table: None,
+            index: None,
             key: event.key.map(|key| text(key, MAX_TEXT)),
             headers,
             json: json.is_some(),
@@ -123,11 +129,13 @@ fn on_one_line(text: &str) -> Option<Box<RawValue>> {
 
 impl Trial {
     pub(super) fn show(&self, sent: &Sent) -> Message {
-        let place = || self.secrets.conceal(&sent.topic).into_owned();
+        let place = |kind| (sent.kind == kind).then(|| self.secrets.conceal(&sent.topic).into());
         Message {
             destination: Some(sent.destination.clone()),
-            topic: (!sent.is_file).then(place),
-            path: sent.is_file.then(place),
+            topic: place(PlaceKind::Topic),
+            path: place(PlaceKind::Path),
+            table: place(PlaceKind::Table),
+            index: place(PlaceKind::Index),
             ..Message::concealing(&sent.record, &self.secrets)
         }
     }

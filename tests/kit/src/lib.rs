@@ -3,6 +3,7 @@
 mod audit;
 mod databus;
 mod document;
+mod endpoint;
 mod inbox;
 mod kafka;
 mod kafka_proxy;
@@ -19,11 +20,13 @@ mod sender;
 mod services;
 mod status;
 mod traffic;
+mod tripwire;
 mod wait;
 
 pub use audit::Audit;
 pub use databus::{Client, Databus, TOKEN, command, printed};
 pub use document::{Document, TEAM};
+pub use endpoint::{Server, ServerKind};
 pub use inbox::{Inbox, Post};
 pub use kafka::{Kafka, Topic};
 pub use kafka_proxy::KafkaProxy;
@@ -44,6 +47,7 @@ pub use services::{
 };
 pub use status::{Lag, LaneStatus, Status};
 pub use traffic::{Traffic, numbered, padded};
+pub use tripwire::{Trip, Tripwire};
 pub use wait::{PATIENCE, eventually, wait_until};
 
 pub mod workload;

@@ -14,7 +14,7 @@ use jiff::{Timestamp, tz::TimeZone};
 
 pub use self::names::STAGING;
 use self::names::{check_file_name, check_folder, check_name_template, check_path_template};
-use super::{Grant, Rendered, RenderedFile, Setting, make, reads_fields};
+use super::{Grant, Rendered, RenderedFile, Setting, columns_read_fields, make, reads_fields};
 use crate::{FilePlace, Problem};
 
 const DEFAULT_NAME: &str = "part-{id}";
@@ -107,10 +107,9 @@ impl FileTarget {
 
     pub(super) fn reads_fields(&self) -> bool {
         let mut templates = self.line.iter().chain([&self.path, &self.name]);
-        let mut sources = self.written.columns.iter().map(|column| &column.from);
         templates.any(|template| reads_fields(template, self.time.as_ref()))
             || self.written.has_own_schema()
-            || sources.any(|from| from.starts_with('$') || from == "rest")
+            || columns_read_fields(&self.written)
     }
 
     pub(super) fn render(&self, facts: Facts, text: &mut String) -> Result<Rendered, String> {

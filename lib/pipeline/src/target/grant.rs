@@ -1,6 +1,6 @@
-//! The topics or paths that a team may write to on one destination.
+//! The topics, paths, tables or indexes that a team may write to on one destination.
 
-use databus_model::{Destination, Rule};
+use databus_model::{Destination, PlaceKind, Rule};
 use databus_rules::Wildcard;
 
 use crate::Problem;
@@ -16,6 +16,15 @@ impl Grant {
     pub fn new(rule: &Rule, destination: &Destination) -> Result<Self, Problem> {
         let (team, name) = (&rule.team, &destination.name);
         let globs = destination.allowed(team);
+        let takes = destination.takes();
+        if globs.is_empty() && matches!(takes, PlaceKind::Table | PlaceKind::Index) {
+            let message = format!(
+                "team {team} is not granted any {} on destination {name}; ask the operator to add \
+                 {{name: {team}, allow: [NAME]}} to the destination's teams",
+                takes.noun()
+            );
+            return Err(Problem::new("destination", message));
+        }
         if globs.is_empty() {
             let message = format!(
                 "team {team} is not granted destination {name}; ask the operator to add it to the destination's teams"
@@ -35,7 +44,7 @@ impl Grant {
         self.globs.iter().any(|glob| glob.matches(text))
     }
 
-    /// `noun` is `topic` or `path`.
+    /// `noun` is `topic`, `path`, `table` or `index`.
     pub fn check(&self, noun: &str, text: &str) -> Result<(), String> {
         match self.allows(text) {
             true => Ok(()),
@@ -49,7 +58,7 @@ impl Grant {
         }
         let described = &self.described;
         Err(format!(
-            "a {noun} that starts with {start:?} is outside {described}"
+            "every {noun} that starts with {start:?} is outside {described}"
         ))
     }
 }

@@ -20,7 +20,7 @@ pub struct Field {
     /// The source as it was written.
     pub(super) from: String,
     pub(super) unit: Option<TimeUnit>,
-    pub(super) round: bool,
+    pub round: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

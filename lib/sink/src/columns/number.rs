@@ -2,7 +2,7 @@
 
 use std::{fmt::LowerExp, io::Write, str::FromStr};
 
-use super::convert::Misfit;
+use super::{Value, convert::Misfit};
 
 /// More significant digits than the exact value of any double has.
 const MAX_FLOAT_DIGITS: usize = 770;
@@ -120,6 +120,14 @@ pub(super) fn decimal(raw: &str, precision: u8, scale: u8, round: bool) -> Resul
     }
     let fits = unscaled.abs() < 10_i128.pow(precision.into());
     fits.then_some(unscaled).ok_or(Misfit::OutOfRange)
+}
+
+/// A number as a decimal of these digits, if it fits.
+pub fn as_decimal(number: Value, precision: u8, scale: u8, round: bool) -> Option<Value<'static>> {
+    let mut text = Vec::new();
+    number.write_text(&mut text);
+    let unscaled = decimal(str::from_utf8(&text).ok()?, precision, scale, round).ok()?;
+    Some(Value::Decimal { unscaled, scale })
 }
 
 pub(super) trait Float: Copy + FromStr + LowerExp + Into<f64> {

@@ -94,8 +94,8 @@ impl Store {
     }
 }
 
-/// Takes out of `backlogs` the lanes of `rules` whose events only wait in open files, on routers
-/// that run. An edit closes those files, so the new version routes none of them.
+/// Takes out of `backlogs` the lanes of `rules` whose events only wait in open files or batches,
+/// on routers that run. An edit closes those, so the new version routes none of them.
 pub async fn without_open_files(
     session: &mut Session,
     rules: Vec<&Stored>,
@@ -115,7 +115,7 @@ pub async fn without_open_files(
         {
             continue;
         }
-        for target in rule.to.iter().filter(|target| target.path.is_some()) {
+        for target in rule.to.iter().filter(|target| target.topic.is_none()) {
             let lane = stored.bindings.lanes[&target.destination];
             let mut not_live = sources.iter().flat_map(|source| &source.lanes);
             if !not_live.any(|report| report.lane == lane) {

@@ -19,8 +19,8 @@ const MAX_SHOWN: usize = 500;
 #[serde(default, deny_unknown_fields)]
 pub struct Expected {
     destination: Option<String>,
-    /// Or a file's folder.
-    #[serde(alias = "path")]
+    /// Or a file's folder, a table or an index.
+    #[serde(alias = "path", alias = "table", alias = "index")]
     topic: Option<String>,
     /// Null for no key.
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]

@@ -1,0 +1,326 @@
+//! ClickHouse: `INSERT` over HTTP, under a deduplication token.
+
+mod types;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use databus_model::{Endpoint, Guarantee, Target};
+use databus_sink::columns::{Field, Value};
+use reqwest::{Method, header::CONTENT_LENGTH};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::{
+    client::{Client, Fault, Input, Keeping, Request, Writer, Written},
+    http::{Address, Http, first_line, retry_after},
+    table::{Dialect, Filling, Mapping},
+    text::{end_line, write_tabbed},
+};
+
+const TOKEN: &str = "insert_deduplication_token";
+const WINDOW: &str = "non_replicated_deduplication_window";
+const REPLICATED_WINDOW: &str = "replicated_deduplication_window";
+/// These make an insert one block, stored before the answer, with no row left out. Each is sent
+/// only to a server that has it, and has it otherwise.
+const SETTINGS: [(&str, &str); 13] = [
+    ("async_insert", "0"),
+    ("insert_distributed_sync", "1"),
+    ("insert_deduplicate", "1"),
+    ("deduplicate_insert", "enable"),
+    ("max_insert_block_size", "10000000"),
+    ("min_insert_block_size_rows", "10000000"),
+    ("min_insert_block_size_bytes", "1000000000"),
+    ("input_format_allow_errors_num", "0"),
+    ("input_format_allow_errors_ratio", "0"),
+    ("input_format_tsv_detect_header", "0"),
+    ("input_format_tsv_empty_as_default", "0"),
+    ("input_format_tsv_skip_trailing_empty_lines", "0"),
+    ("input_format_tsv_skip_first_lines", "0"),
+];
+/// The codes of values that cannot be parsed, converted or computed with, and of constraints.
+const REFUSALS: [u32; 19] = [
+    6, 25, 26, 27, 38, 41, 69, 70, 72, 117, 131, 153, 349, 376, 395, 407, 469, 675, 676,
+];
+/// Refusals that share their code with other errors.
+const REFUSING_WORDS: [&str; 3] = [
+    "(at row ",
+    "Unknown element",
+    "Too many partitions for single",
+];
+const WRONG_LOGIN: [u32; 4] = [192, 193, 194, 516];
+
+#[derive(Clone)]
+pub struct ClickHouse(Http);
+
+struct Table {
+    server: ClickHouse,
+    mapping: Mapping,
+    shape: String,
+    /// The query, and its settings.
+    parameters: Vec<(&'static str, String)>,
+    has_tokens: bool,
+    deduplicates: bool,
+}
+
+#[derive(Deserialize)]
+struct Setting {
+    name: String,
+    value: String,
+}
+
+#[derive(Deserialize)]
+struct Definition {
+    engine: String,
+    engine_full: String,
+    create_table_query: String,
+}
+
+#[derive(Deserialize)]
+struct Described {
+    name: String,
+    r#type: String,
+    default_type: String,
+}
+
+impl ClickHouse {
+    pub fn new(endpoint: &Endpoint) -> Result<Self, String> {
+        let mut endpoint = endpoint.clone();
+        if endpoint.password.is_some() && !endpoint.url.contains('@') {
+            endpoint.username.get_or_insert_with(|| "default".into());
+        }
+        let mut address = Address::parse(&endpoint)?;
+        if let Some(database) = address.take_database() {
+            (address.url.query_pairs_mut()).append_pair("database", &database);
+        }
+        Ok(Self(Http::new("ClickHouse", address)?))
+    }
+
+    async fn post(&self, parameters: &[(&str, String)], body: Bytes) -> Result<String, Fault> {
+        let request = self.0.request(Method::POST, self.0.url.clone());
+        // Or an error could follow a status of 200.
+        let request = request.query(parameters).query(&[("wait_end_of_query", 1)]);
+        let request = request.header(CONTENT_LENGTH, body.len()).body(body);
+        let response = self.0.send(request).await?;
+        let (status, wait) = (response.status(), retry_after(&response));
+        let text = self.0.text(response).await?;
+        match exception(&text) {
+            Some((code, _)) if WRONG_LOGIN.contains(&code) => Err(self.0.wrong_login()),
+            Some((code, message)) if is_refusal(code, &text) => Err(Fault::Refused(format!(
+                "ClickHouse refuses the row: {message}"
+            ))),
+            Some((_, message)) => Err(Fault::Trouble(format!("ClickHouse: {message}"))),
+            None if status.is_success() => Ok(text),
+            None => Err(self.0.failure(status, wait, &text)),
+        }
+    }
+
+    async fn select<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>, Fault> {
+        let query = format!("{query} FORMAT JSONEachRow");
+        let text = self.post(&[], query.into()).await?;
+        let rows = text.lines().map(serde_json::from_str);
+        rows.collect::<Result<_, _>>()
+            .map_err(|it| self.0.foreign(it))
+    }
+
+    /// Those that matter here, of the login and of tables by default.
+    async fn settings(&self) -> Result<BTreeMap<String, String>, Fault> {
+        let names = SETTINGS.iter().map(|(name, _)| *name).chain([TOKEN]);
+        let names = Vec::from_iter(names.map(literal)).join(", ");
+        let query = format!(
+            "SELECT name, value FROM system.settings WHERE name IN ({names}) UNION ALL \
+             SELECT name, value FROM system.merge_tree_settings \
+             WHERE name IN ('{WINDOW}', '{REPLICATED_WINDOW}')"
+        );
+        let settings: Vec<Setting> = self.select(&query).await?;
+        Ok(settings.into_iter().map(|it| (it.name, it.value)).collect())
+    }
+}
+
+#[async_trait]
+impl Client for ClickHouse {
+    async fn check(&self) -> Result<String, Fault> {
+        let query = "SELECT 'version' AS name, version() AS value";
+        let version = self.select::<Setting>(query).await?.pop();
+        let version = version.ok_or_else(|| self.0.foreign("it has no version"))?;
+        Ok(format!("ClickHouse {} takes the login", version.value))
+    }
+
+    async fn open(&self, target: &Target) -> Result<Box<dyn Writer>, Fault> {
+        let (database, name) = match target.place().split_once('.') {
+            Some((database, name)) => (literal(database), literal(name)),
+            None => ("currentDatabase()".to_owned(), literal(target.place())),
+        };
+        let settings = self.settings().await?;
+        let has_tokens = settings.contains_key(TOKEN);
+        let engine = match has_tokens {
+            true => format!("\nENGINE = MergeTree ORDER BY tuple()\nSETTINGS {WINDOW} = 10000"),
+            false => "\nENGINE = MergeTree ORDER BY tuple()".to_owned(),
+        };
+        let dialect = Dialect {
+            quote: '`',
+            declare: &|field: &Field| types::declare(field, has_tokens),
+            ending: ["", &engine],
+        };
+        let query = format!(
+            "SELECT engine, engine_full, create_table_query FROM system.tables \
+             WHERE database = {database} AND name = {name}"
+        );
+        let Some(definition) = self.select::<Definition>(&query).await?.pop() else {
+            return Err(dialect.misfit(target, "does not exist"));
+        };
+        let table = dialect.table(target);
+        let columns: Vec<Described> = self.select(&format!("DESCRIBE TABLE {table}")).await?;
+        let columns = Vec::from_iter(columns.into_iter().map(|column| {
+            let filling = match &*column.default_type {
+                "MATERIALIZED" | "ALIAS" => Filling::Computed,
+                _ => Filling::Optional,
+            };
+            types::column(column.name, column.r#type, filling)
+        }));
+        let mapping = Mapping::new(target, &columns, &dialect)?;
+
+        let names = dialect.names(mapping.names());
+        let query = format!("INSERT INTO {table} ({names}) FORMAT TabSeparated");
+        let differs =
+            |&(name, value): &(&str, &str)| settings.get(name).is_some_and(|it| it != value);
+        let parameters = SETTINGS.into_iter().filter(differs);
+        let mut parameters = Vec::from_iter(parameters.map(|(name, value)| (name, value.into())));
+        if mapping.filled.iter().any(types::has_fractions) {
+            parameters.push(("date_time_input_format", "best_effort".into()));
+        }
+        parameters.push(("query", query));
+        Ok(Box::new(Table {
+            server: self.clone(),
+            deduplicates: has_tokens && definition.deduplicates(&settings),
+            shape: format!("{} {has_tokens}", definition.create_table_query),
+            mapping,
+            parameters,
+            has_tokens,
+        }))
+    }
+}
+
+#[async_trait]
+impl Writer for Table {
+    fn guarantee(&self) -> Guarantee {
+        match self.deduplicates {
+            true => Guarantee::ExactlyOnce,
+            false => Guarantee::AtLeastOnce,
+        }
+    }
+
+    fn keeping(&self) -> Keeping {
+        Keeping::InStore { token_first: false }
+    }
+
+    fn shape(&self) -> Option<&str> {
+        Some(&self.shape)
+    }
+
+    fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
+        self.mapping.convert(input, |column, value| {
+            match value {
+                Value::Timestamp(time) if !types::has_fractions(column) => {
+                    types::write_seconds(time, out);
+                }
+                _ => write_tabbed(value, out),
+            }
+            out.push(b'\t');
+            Ok(())
+        })?;
+        end_line(out);
+        Ok(())
+    }
+
+    async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
+        let mut parameters = self.parameters.clone();
+        parameters.extend(self.has_tokens.then(|| (TOKEN, request.token.to_owned())));
+        match self.server.post(&parameters, request.body).await?.trim() {
+            "" => Ok(Written::default()),
+            text => Err(self.server.0.foreign(first_line(text))),
+        }
+    }
+}
+
+impl Definition {
+    fn deduplicates(&self, defaults: &BTreeMap<String, String>) -> bool {
+        let is_replicated = ["Replicated", "Shared"].map(|it| self.engine.starts_with(it));
+        let window = match is_replicated.contains(&true) {
+            true => REPLICATED_WINDOW,
+            false => WINDOW,
+        };
+        let own = self.engine_full.rsplit_once(" SETTINGS ");
+        let mut own = own
+            .into_iter()
+            .flat_map(|(_, settings)| settings.split(", "));
+        let own = own.find_map(|setting| setting.strip_prefix(window)?.strip_prefix(" = "));
+        let size = own.or(defaults.get(window).map(String::as_str));
+        self.engine.ends_with("MergeTree") && size.is_some_and(|it| it.trim_matches('\'') != "0")
+    }
+}
+
+/// Its code and the start of its message, if the answer is one.
+fn exception(answer: &str) -> Option<(u32, &str)> {
+    let line = first_line(answer);
+    let (code, _) = line.strip_prefix("Code: ")?.split_once([',', '.'])?;
+    let message = line.split_once("Exception: ").map_or(line, |(_, it)| it);
+    Some((code.parse().ok()?, message.split(", e.what()").next()?))
+}
+
+/// When a materialized view fails, the table itself may have taken the rows.
+fn is_refusal(code: u32, answer: &str) -> bool {
+    let has_words = REFUSING_WORDS.iter().any(|words| answer.contains(words));
+    (REFUSALS.contains(&code) || has_words) && !answer.contains("while pushing to view")
+}
+
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_deduplicates_by_its_own_window_or_the_servers() {
+        let defaults = [(WINDOW, "0"), (REPLICATED_WINDOW, "1000")];
+        let defaults = BTreeMap::from(defaults.map(|(name, value)| (name.into(), value.into())));
+        for (engine, settings, deduplicates) in [
+            ("MergeTree", "index_granularity = 8192", false),
+            (
+                "MergeTree",
+                "a = 1, non_replicated_deduplication_window = 9",
+                true,
+            ),
+            ("MergeTree", "replicated_deduplication_window = 9", false),
+            ("ReplicatedReplacingMergeTree", "a = 1", true),
+            (
+                "SharedMergeTree",
+                "replicated_deduplication_window_seconds = 0",
+                true,
+            ),
+            (
+                "ReplicatedMergeTree",
+                "replicated_deduplication_window = 0",
+                false,
+            ),
+            (
+                "Distributed",
+                "non_replicated_deduplication_window = 9",
+                false,
+            ),
+        ] {
+            let definition = Definition {
+                engine: engine.into(),
+                engine_full: format!("{engine} ORDER BY n SETTINGS {settings}"),
+                create_table_query: String::new(),
+            };
+            assert_eq!(
+                definition.deduplicates(&defaults),
+                deduplicates,
+                "{engine} {settings}"
+            );
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! A queue's task: waits until a batch is due, writes it, and sets aside the rows that are refused.
+//!
+//! It retries nothing. After a failure it drops what it has, and the lane sends that again.
+
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use databus_sink::{Origin, Rejection, Shipment, Upstream};
+use tokio::{
+    sync::{
+        mpsc::{self, UnboundedReceiver, UnboundedSender},
+        watch,
+    },
+    time::sleep,
+};
+
+use crate::{
+    client::{Fault, Keeping},
+    lane::{Lane, Opened, QueueKey},
+    parcel::Parcel,
+    progress::{Position, Progress},
+    queue::Queue,
+    suspects::Suspects,
+};
+
+/// How often a queue that waits looks whether its lane has failed elsewhere.
+const POLL: Duration = Duration::from_millis(250);
+const LETTER_POLL: Duration = Duration::from_millis(1);
+const LETTER_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Courier {
+    lane: Arc<Lane>,
+    key: QueueKey,
+    origin: Origin,
+    upstream: Weak<dyn Upstream>,
+    inbox: UnboundedReceiver<Parcel>,
+    hurry: watch::Receiver<Instant>,
+    queue: Queue,
+    /// The end of a batch in doubt, while the lane has yet to bring all of it.
+    awaited: Option<Position>,
+}
+
+/// Why the queue is dropped.
+enum Halt {
+    Fault(Fault),
+    /// Nothing is wrong here, but the rows have to come again.
+    Stale,
+}
+
+impl Courier {
+    pub fn start(lane: &Arc<Lane>, key: &QueueKey, shipment: &Shipment) -> UnboundedSender<Parcel> {
+        let (parcels, inbox) = mpsc::unbounded_channel();
+        let courier = Self {
+            lane: lane.clone(),
+            key: key.clone(),
+            origin: shipment.origin.clone(),
+            upstream: shipment.upstream.clone(),
+            inbox,
+            hurry: lane.hurry.subscribe(),
+            queue: Queue::default(),
+            awaited: None,
+        };
+        lane.shared.runtime.spawn(courier.run());
+        parcels
+    }
+
+    async fn run(mut self) {
+        while let Some(opened) = self.next_due().await {
+            let lane = self.lane.clone();
+            let _turn = lane.shared.turn(&opened.own.team).await;
+            let Err(halt) = self.deliver(&opened).await else {
+                continue;
+            };
+            if let Halt::Fault(fault) = halt {
+                lane.fail(&opened, &self.origin.partition, &fault);
+            }
+            self.queue.clear();
+        }
+    }
+
+    /// What the next batch was encoded for, once it is due. `None` when the queue has ended.
+    async fn next_due(&mut self) -> Option<Arc<Opened>> {
+        let (lane, key) = (self.lane.clone(), self.key.clone());
+        loop {
+            // Read first: whatever the lane was given by then is in the inbox.
+            let given = self.given();
+            let oldest = || {
+                self.collect();
+                if given.is_none() {
+                    self.queue.clear();
+                }
+                Some(self.queue.first()?.since)
+            };
+            if !lane.keep_queue(&key, oldest) {
+                return None;
+            }
+            let (first, limits) = (self.queue.first()?, lane.shared.limits);
+            let left = limits.age.saturating_sub(first.since.elapsed());
+            let is_hurried = first.since <= *self.hurry.borrow_and_update();
+            let wait = match self.awaited {
+                Some(end) if self.has_all_before(end, given) => Duration::ZERO,
+                Some(_) => POLL,
+                None if is_hurried || self.queue.is_full(limits) => Duration::ZERO,
+                None => left.min(POLL),
+            };
+            if wait.is_zero() {
+                return Some(first.opened.clone());
+            }
+            if self.awaited.is_some() {
+                self.queue.release_memory();
+            }
+            tokio::select! {
+                Some(parcel) = self.inbox.recv() => self.queue.push(parcel),
+                _ = self.hurry.changed() => {}
+                () = sleep(wait) => {}
+            }
+        }
+    }
+
+    async fn deliver(&mut self, opened: &Opened) -> Result<(), Halt> {
+        let shared = self.lane.shared.clone();
+        self.check_table(opened).await?;
+        let mut progress =
+            Progress::read(&shared.store, &self.origin, self.lane.id, opened).await?;
+        let given = self.given();
+        self.collect();
+        self.queue.advance(self.queue.count_before(progress.next()));
+        self.awaited = (progress.in_doubt()).filter(|&end| !self.has_all_before(end, given));
+        let is_same = |first: &Parcel| first.opened.fingerprint == opened.fingerprint;
+        if self.queue.first().is_none() {
+            self.lane.succeed(&self.origin.partition);
+        }
+        if self.awaited.is_some() || !self.queue.first().is_some_and(is_same) {
+            return Ok(());
+        }
+        let count = match progress.in_doubt() {
+            None => self.queue.fitting(shared.limits),
+            Some(end) => match self.queue.count_before(end) {
+                0 => return Ok(progress.pass(end).await?),
+                count if self.queue.are_alike(count) => count,
+                _ => return Err(Halt::Stale),
+            },
+        };
+        self.write(opened, &mut progress, count).await
+    }
+
+    /// Writes the first `left` rows, in one request unless any is refused.
+    async fn write(
+        &mut self,
+        opened: &Opened,
+        progress: &mut Progress<'_>,
+        mut left: usize,
+    ) -> Result<(), Halt> {
+        let (mut suspects, mut is_table_checked) = (Suspects::new(), false);
+        while left > 0 {
+            let count = suspects.next_try(left);
+            self.await_letters(opened, count).await?;
+            let batch = self.queue.batch(count);
+            let done = match progress.write(&batch, self.lane.patience()).await {
+                Ok(written) => {
+                    let (done, fault) = written.stopped.unzip();
+                    let done = done.unwrap_or(count);
+                    for (row, reason) in written.refused.iter().filter(|(row, _)| *row < done) {
+                        self.bury(*row, reason).await?;
+                    }
+                    if let Some(fault) = fault {
+                        self.queue.advance(done);
+                        return Err(fault.into());
+                    }
+                    self.lane.succeed(&self.origin.partition);
+                    suspects.accepted(count);
+                    count
+                }
+                Err(Fault::Refused(reason)) => {
+                    // A table that has just been altered may refuse every row.
+                    if !std::mem::replace(&mut is_table_checked, true) {
+                        self.check_table(opened).await?;
+                    }
+                    suspects.refused(count);
+                    if count > 1 {
+                        continue;
+                    }
+                    self.bury(0, &reason).await?;
+                    1
+                }
+                Err(fault) => return Err(fault.into()),
+            };
+            self.queue.advance(done);
+            left -= done;
+        }
+        Ok(())
+    }
+
+    /// Some servers would drop or bend values in silence, if their table had changed.
+    async fn check_table(&self, opened: &Opened) -> Result<(), Halt> {
+        let Some(shape) = opened.writer.shape() else {
+            return Ok(());
+        };
+        if self.lane.shared.open(opened.target()).await?.shape() == Some(shape) {
+            return Ok(());
+        }
+        self.lane.look_up_again();
+        Err(Halt::Stale)
+    }
+
+    /// Progress must not pass a dead letter that is not written yet, and nothing may overtake a row
+    /// that has failed.
+    async fn await_letters(&self, opened: &Opened, count: usize) -> Result<(), Halt> {
+        let (parcel, row) = self.queue.rows().nth(count - 1).expect("it has as many");
+        let (ack, offset) = (parcel.ack(), parcel.rows[row].position.offset);
+        let started = Instant::now();
+        while opened.writer.keeping() != Keeping::Nowhere && ack.awaits_letter(offset) {
+            if started.elapsed() > LETTER_PATIENCE {
+                return Err(unburied("its topic does not answer"));
+            }
+            sleep(LETTER_POLL).await;
+        }
+        match ack.is_void() {
+            true => Err(Halt::Stale),
+            false => Ok(()),
+        }
+    }
+
+    async fn bury(&self, row: usize, reason: &str) -> Result<(), Halt> {
+        let (parcel, row) = self.queue.rows().nth(row).expect("it was sent");
+        let rejection = Rejection {
+            origin: &self.origin,
+            lane: self.lane.id,
+            own: &parcel.opened.own,
+            id: parcel.rows[row].id,
+            event: parcel.original(row),
+            offset: parcel.rows[row].position.offset,
+            reason,
+            ack: parcel.ack(),
+        };
+        let started = Instant::now();
+        loop {
+            let buried = self.upstream.upgrade().ok_or(Halt::Stale)?.bury(&rejection);
+            match buried {
+                Err(closed) if closed.busy && started.elapsed() < LETTER_PATIENCE => {}
+                buried => return buried.map_err(|closed| unburied(&closed.reason)),
+            }
+            sleep(LETTER_POLL).await;
+        }
+    }
+
+    fn collect(&mut self) {
+        while let Ok(parcel) = self.inbox.try_recv() {
+            self.queue.push(parcel);
+        }
+        self.queue.drop_void();
+    }
+
+    /// `None` once this router has let go of the partition.
+    fn given(&self) -> Option<i64> {
+        self.upstream.upgrade()?.given(&self.origin, self.lane.id)
+    }
+
+    fn has_all_before(&self, end: Position, given: Option<i64>) -> bool {
+        self.queue.reaches(end) || given.is_some_and(|given| Position::at(given) >= end)
+    }
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+fn unburied(why: &str) -> Halt {
+    Fault::Trouble(format!("cannot write a dead letter: {why}")).into()
+}

@@ -1,0 +1,97 @@
+//! What PostgreSQL's catalog says about a table. Its name is quoted, and passed as a value.
+
+use sqlx::{query_as, query_scalar};
+
+use super::pool::Pool;
+use crate::{
+    client::Fault,
+    table::{Filling, Holds, TableColumn},
+};
+
+/// A domain counts as the type that it is over.
+const COLUMNS: &str = "
+    SELECT attname::text, format_type(atttypid, atttypmod),
+        base.typname::text, base.typcategory::text, GREATEST(atttypmod, own.typtypmod),
+        NOT (attnotnull OR own.typnotnull),
+        atthasdef OR attidentity <> '' OR own.typdefault IS NOT NULL,
+        attgenerated <> '', has_column_privilege(attrelid, attnum, 'INSERT')
+    FROM pg_attribute
+    JOIN pg_type own ON own.oid = atttypid
+    JOIN pg_type base ON base.oid = COALESCE(NULLIF(own.typbasetype, 0), own.oid)
+    WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+const UNIQUE_KEY: &str = "
+    SELECT EXISTS (
+        SELECT FROM pg_index, LATERAL (
+            SELECT array_agg(attname::text) AS names FROM pg_attribute
+            WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])) own
+        WHERE indrelid = to_regclass($1) AND indisunique AND indimmediate AND indisvalid
+            AND indpred IS NULL AND indexprs IS NULL AND names @> $2 AND names <@ $2)";
+/// What a type's modifier counts from.
+const MODIFIER_BASE: i32 = 4;
+
+type Row = (String, String, String, String, i32, bool, bool, bool, bool);
+
+#[derive(Default)]
+pub struct Described {
+    /// None if there is no such table.
+    pub columns: Vec<TableColumn>,
+    /// The columns that the login may not fill.
+    pub forbidden: Vec<String>,
+}
+
+pub async fn describe(pool: &Pool, table: &str) -> Result<Described, Fault> {
+    let mut connection = pool.take().await?;
+    let rows = query_as(COLUMNS)
+        .bind(table)
+        .fetch_all(&mut connection)
+        .await;
+    let rows: Vec<Row> = pool.give_back(connection, rows)?;
+    let mut described = Described::default();
+    for (name, declared, base, category, modifier, nullable, default, computed, allowed) in rows {
+        described.forbidden.extend((!allowed).then(|| name.clone()));
+        described.columns.push(TableColumn {
+            name,
+            declared,
+            holds: holds(&base, &category, modifier),
+            nullable,
+            filling: match (computed, nullable || default) {
+                (true, _) => Filling::Computed,
+                (_, true) => Filling::Optional,
+                (_, false) => Filling::Needed,
+            },
+        });
+    }
+    Ok(described)
+}
+
+pub async fn has_unique_key(pool: &Pool, table: &str, keys: &[String]) -> Result<bool, Fault> {
+    let mut connection = pool.take().await?;
+    let found = query_scalar(UNIQUE_KEY).bind(table).bind(keys);
+    let found = found.fetch_one(&mut connection).await;
+    pool.give_back(connection, found)
+}
+
+fn holds(name: &str, category: &str, modifier: i32) -> Holds {
+    match (name, category) {
+        ("bool", _) => Holds::Bool,
+        ("int2", _) => Holds::signed(16),
+        ("int4", _) => Holds::signed(32),
+        ("int8", _) => Holds::signed(64),
+        ("float4", _) => Holds::Float,
+        ("float8", _) => Holds::Double,
+        ("numeric", _) => match u32::try_from(modifier - MODIFIER_BASE) {
+            Ok(digits) => Holds::decimal(digits >> 16, digits & 0xffff),
+            Err(_) => Holds::Number,
+        },
+        ("timestamp" | "timestamptz", _) => Holds::ANY_TIME,
+        ("date", _) => Holds::ANY_DATE,
+        ("json" | "jsonb", _) => Holds::Json,
+        ("bytea", _) => Holds::Binary,
+        // This one cuts long values short in silence.
+        ("name", _) => Holds::Other,
+        (_, "S") => Holds::Text,
+        // Enums, network addresses, intervals, ranges, and those of extensions, with `uuid`.
+        ("time" | "timetz", _) | (_, "E" | "I" | "T" | "R" | "U") => Holds::Word,
+        _ => Holds::Other,
+    }
+}

@@ -1,0 +1,202 @@
+//! Elasticsearch and OpenSearch: `_bulk`, with each delivery's id as its document's.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use databus_model::{Endpoint, Guarantee, Target};
+use databus_pipeline::DeliveryId;
+use databus_sink::columns::Value;
+use reqwest::{Method, StatusCode, header::CONTENT_TYPE};
+use serde::Deserialize;
+
+use crate::{
+    client::{Client, Fault, Input, Request, Writer, Written},
+    http::{Address, Http, first_line},
+    text::{Document, write_json},
+};
+
+const INDEX: &[u8] = br#"{"index""#;
+const CREATE: &[u8] = br#"{"create""#;
+/// The errors that are a document's own. Others with status 400 are the cluster's.
+const REFUSALS: [&str; 7] = [
+    "mapper_parsing_exception",
+    "document_parsing_exception",
+    "strict_dynamic_mapping_exception",
+    "mapper_exception",
+    "routing_missing_exception",
+    "invalid_index_name_exception",
+    "illegal_argument_exception",
+];
+/// An `illegal_argument_exception` with these words would meet every document.
+const OF_THE_INDEX: [&str; 4] = ["write index", "pipeline with id", "shards open", "op_type"];
+
+#[derive(Clone)]
+pub struct Search(Http);
+
+struct Index {
+    cluster: Search,
+    document: Document,
+    /// An event may then name an index that is absent, and may not be created.
+    is_named_by_events: bool,
+}
+
+#[derive(Deserialize)]
+struct Bulk {
+    /// Each under the name of its action.
+    items: Vec<BTreeMap<String, Item>>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    status: u16,
+    error: Option<Cause>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    r#type: String,
+    reason: Option<String>,
+    caused_by: Option<Box<Cause>>,
+}
+
+impl Search {
+    pub fn new(name: &'static str, endpoint: &Endpoint) -> Result<Self, String> {
+        Ok(Self(Http::new(name, Address::parse(endpoint)?)?))
+    }
+
+    async fn bulk(&self, body: Bytes, count: usize) -> Result<Vec<Item>, Fault> {
+        let request = (self.0.request(Method::POST, self.0.below(&["_bulk"])))
+            .query(&[("filter_path", "items.*.status,items.*.error")])
+            .header(CONTENT_TYPE, "application/x-ndjson");
+        let response = self.0.send(request.body(body)).await?;
+        let text = self.0.expect_success(response).await?;
+        let bulk: Bulk = serde_json::from_str(&text).map_err(|error| self.0.foreign(error))?;
+        let items = Vec::from_iter(bulk.items.into_iter().flat_map(BTreeMap::into_values));
+        match items.len() == count {
+            true => Ok(items),
+            false => Err(self.0.foreign("not one item for each document")),
+        }
+    }
+}
+
+#[async_trait]
+impl Client for Search {
+    async fn check(&self) -> Result<String, Fault> {
+        let (http, name) = (&self.0, self.0.server);
+        let response = http
+            .send(http.request(Method::GET, http.below(&[])))
+            .await?;
+        // A login that may only write is not shown the version.
+        if response.status() == StatusCode::FORBIDDEN {
+            return Ok(format!("{name} takes the login"));
+        }
+        let text = http.expect_success(response).await?;
+        let about: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+        let version = about["version"]["number"].as_str();
+        let version = version.ok_or_else(|| http.foreign("it has no version"))?;
+        Ok(format!("{name} {version} takes the login"))
+    }
+
+    async fn open(&self, target: &Target) -> Result<Box<dyn Writer>, Fault> {
+        Ok(Box::new(Index {
+            cluster: self.clone(),
+            document: Document::new(target),
+            is_named_by_events: ["{$", "{var."].iter().any(|it| target.place().contains(it)),
+        }))
+    }
+}
+
+#[async_trait]
+impl Writer for Index {
+    fn guarantee(&self) -> Guarantee {
+        Guarantee::NoDuplicates
+    }
+
+    fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
+        out.extend(INDEX);
+        out.extend(br#":{"_index":"#);
+        write_json(Value::String(input.place), out);
+        out.extend(br#","_id":""#);
+        out.extend(DeliveryId(input.record.facts.id).hex());
+        out.extend(b"\"}}\n");
+        self.document.write(input.record, input.rows, out)?;
+        out.push(b'\n');
+        Ok(())
+    }
+
+    async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
+        let (cluster, count) = (&self.cluster, request.ids.len());
+        let mut items = cluster.bulk(request.body.clone(), count).await?;
+        self.create_in_data_streams(&request.body, &mut items)
+            .await?;
+        let mut written = Written::default();
+        for (row, item) in items.iter().enumerate() {
+            let (name, cause) = (cluster.0.server, item.cause());
+            match item.status {
+                200..300 => {}
+                _ if self.is_refusal(item) => {
+                    let reason = format!("{name} refuses the document: {cause}");
+                    written.refused.push((row, reason));
+                }
+                status => {
+                    let reason = format!("{name} answers {status} for a document: {cause}");
+                    written.stopped = Some((row, Fault::Trouble(reason)));
+                    break;
+                }
+            }
+        }
+        Ok(written)
+    }
+}
+
+impl Index {
+    /// A data stream takes only `create`, and answers 409 for a document that it has already.
+    async fn create_in_data_streams(&self, body: &[u8], items: &mut [Item]) -> Result<(), Fault> {
+        let wants_create = |item: &Item| item.cause().contains("op_type of create");
+        if !items.iter().any(wants_create) {
+            return Ok(());
+        }
+        let lines = Vec::from_iter(body.split_inclusive(|&byte| byte == b'\n'));
+        let again = items.iter_mut().zip(lines.chunks(2));
+        let (again, rows): (Vec<_>, Vec<_>) = again.filter(|(item, _)| wants_create(item)).unzip();
+        let rows = rows
+            .iter()
+            .flat_map(|row| [CREATE, &row[0][INDEX.len()..], row[1]]);
+        let body = Vec::from_iter(rows).concat();
+        let created = self.cluster.bulk(body.into(), again.len()).await?;
+        for (item, created) in again.into_iter().zip(created) {
+            *item = created;
+            if item.status == StatusCode::CONFLICT.as_u16() {
+                item.status = StatusCode::OK.as_u16();
+            }
+        }
+        Ok(())
+    }
+
+    fn is_refusal(&self, item: &Item) -> bool {
+        let (kind, cause) = (
+            item.error.as_ref().map_or("", |it| &it.r#type),
+            item.cause(),
+        );
+        match (item.status, kind) {
+            (_, "index_not_found_exception") => self.is_named_by_events,
+            (_, "illegal_argument_exception")
+                if OF_THE_INDEX.iter().any(|it| cause.contains(it)) =>
+            {
+                false
+            }
+            (status, _) => status == 400 && REFUSALS.contains(&kind),
+        }
+    }
+}
+
+impl Item {
+    /// Empty for a success.
+    fn cause(&self) -> String {
+        let causes = std::iter::successors(self.error.as_ref(), |it| it.caused_by.as_deref());
+        let reasons = causes.map(|it| first_line(it.reason.as_deref().unwrap_or(&it.r#type)));
+        Vec::from_iter(reasons).join(": ")
+    }
+}

@@ -1,0 +1,171 @@
+//! PostgreSQL's upserts and progress, and through it what all endpoints share: replays, redrives,
+//! quotas, and several routers.
+
+use databus_testkit::{
+    Databus, Document, KafkaProxy, ServerKind::Postgres, Signal, Traffic, eventually, postgres_url,
+    printed,
+};
+use serde_json::json;
+
+use super::rig::{Rig, UNSPEAKABLE, event};
+use crate::dead_letters::assert_cause;
+
+#[track_caller]
+fn await_answer(rig: &Rig, query: &str, answer: &str) {
+    let query = query.replace("TABLE", &rig.table);
+    eventually(|| rig.server.sql(&query), |said| said.trim() == answer);
+}
+
+fn alter(rig: &Rig, change: &str) {
+    rig.server
+        .sql(&format!("ALTER TABLE {} {change}", rig.table));
+}
+
+#[test]
+fn an_upsert_keeps_the_last_row_of_each_key() {
+    let rig = Rig::new(Postgres);
+    let (databus, rule) = (rig.run(), rig.rule().with("to.0.upsert", ["id"]));
+    let said = printed(&databus.try_apply([rule.clone()], &[]));
+    assert!(
+        said.contains("no unique key") && said.contains("PRIMARY KEY (\"id\")"),
+        "{said}"
+    );
+    alter(&rig, "ADD UNIQUE (id)");
+    databus.apply([rule]);
+    let keyed = |n: u64| json!({"n": n, "id": n % 4, "level": "1"});
+    let last_of_each = "SELECT string_agg(n::text, ' ' ORDER BY id) FROM TABLE";
+
+    rig.send_events((0..1000).map(keyed));
+    await_answer(&rig, last_of_each, "996 997 998 999");
+    rig.send_events([json!({"n": 1000}), keyed(1002)]);
+
+    await_answer(&rig, last_of_each, "996 997 1002 999");
+    assert_cause(&rig.input.dead_letters().read(1)[0], "cannot hold null");
+}
+
+#[test]
+fn a_replay_adds_its_rows_and_a_redrive_those_that_were_refused() {
+    let rig = Rig::new(Postgres);
+    let databus = rig.run();
+    let rude = json!({"n": 100, "level": UNSPEAKABLE});
+    rig.send_events((0..100).map(event).chain([rude]));
+    rig.expect(&databus, 0..100);
+    rig.input.dead_letters().read(1);
+
+    alter(&rig, &format!("DROP CONSTRAINT {}_level_check", rig.table));
+    databus.cli(&["redrive", "growth/all"]);
+    rig.expect(&databus, 0..101);
+
+    databus.cli(&["replay", "growth/all", "--from", "earliest"]);
+    await_answer(
+        &rig,
+        "SELECT count(*), count(DISTINCT n) FROM TABLE",
+        "202|101",
+    );
+}
+
+#[test]
+fn progress_never_passes_a_row_whose_dead_letter_is_not_written() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let letters = KafkaProxy::new(&rig.input.kafka);
+    let [source, destination, rule] = rig.documents();
+    let source = source.with("dead_letters.kafka.brokers", &letters.address);
+    letters.cut();
+    let mut databus = Databus::running([source, destination, rule]);
+
+    rig.send_events([event(0), json!({"n": 2, "level": UNSPEAKABLE}), event(4)]);
+    databus.await_held("all", "cannot write a dead letter");
+    await_answer(&rig, "SELECT n FROM TABLE", "0");
+    databus.restart();
+    letters.restore();
+
+    rig.expect(&databus, [0, 4]);
+    assert_eq!(rig.input.dead_letters().read(1)[0].json()["n"], 2);
+}
+
+#[test]
+fn of_an_events_several_rows_only_the_bad_one_is_missing_and_two_tables_keep_apart() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let (table, other) = (&rig.table, format!("{}_Other-1", rig.table));
+    let create = format!("CREATE TABLE \"{other}\" (\"select\" bigint, userid bigint)");
+    rig.server.sql(&create);
+    let columns = json!([
+        {"name": "select", "from": "$.n", "type": "int64"},
+        {"name": "userId", "from": "offset", "type": "int64"},
+    ]);
+    let second = json!({"destination": "warehouse", "table": other, "columns": columns});
+    let rule = rig.rule().step("builtin/jq", json!({"program": ".rows[]"}));
+    let first = rule.0["to"][0].clone();
+    let [source, destination, _] = rig.documents();
+    let databus = Databus::running([source, destination, rule.with("to", [first, second])]);
+    let rows = [event(0), json!({"n": 1, "level": UNSPEAKABLE}), event(2)];
+
+    alter(&rig, "RENAME id TO gone");
+    rig.input.send([json!({"rows": rows})]);
+    databus.await_held("all", "no column id");
+    rig.server
+        .sql(&format!("ALTER TABLE {table} RENAME gone TO id"));
+
+    rig.expect(&databus, [0, 2]);
+    await_answer(
+        &rig,
+        &format!("SELECT count(*), sum(\"select\") FROM \"{other}\""),
+        "3|3",
+    );
+    assert_cause(&rig.input.dead_letters().read(1)[0], "check constraint");
+}
+
+#[test]
+fn a_team_over_its_bytes_falls_behind_and_loses_nothing() {
+    let rig = Rig::new(Postgres);
+    let databus = rig.run();
+    databus.apply([Document::team().with("quotas.delivered_bytes_per_second", 200)]);
+
+    rig.send(0..5000);
+    let reason = || databus.lane("all").reason.unwrap_or_default();
+    eventually(reason, |why| why.contains("delivered_bytes_per_second"));
+    assert!(rig.rows().len() < 2500);
+
+    databus.apply([Document::team()]);
+    rig.expect(&databus, 0..5000);
+}
+
+#[test]
+fn a_batch_leaves_when_it_is_full_and_the_rest_when_the_router_stops() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let [source, destination, rule] = rig.documents();
+    let destination = destination.with("postgres.batch", json!({"count": 100, "age": "10m"}));
+    let mut databus = Databus::running([source, destination, rule]);
+
+    rig.send_events((0..250).map(|n| event(2 * n)));
+    databus.await_caught_up();
+    let batches = "SELECT count(*), count(DISTINCT xmin::text) FROM TABLE";
+    await_answer(&rig, batches, "200|2");
+
+    databus.terminate();
+    await_answer(&rig, batches, "250|3");
+}
+
+#[test]
+fn a_router_that_wakes_after_losing_its_partitions_repeats_nothing() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let database = postgres_url();
+    let [api, frozen] = ["api", "router"].map(|role| Databus::start(role, &database));
+    api.apply([Document::team()].into_iter().chain(rig.documents()));
+    let traffic = Traffic::numbered(&rig.input, 200);
+    let count = || rig.rows().len();
+    eventually(count, |&rows| rows > 100);
+
+    frozen.process.signal(Signal::STOP);
+    let _successor = Databus::start("router", &database);
+    let sent = traffic.sent() as usize;
+    eventually(count, |&rows| rows > sent + 200);
+    frozen.process.signal(Signal::CONT);
+    traffic.let_pass(400);
+
+    rig.expect(&api, traffic.stop());
+}

@@ -1,0 +1,69 @@
+//! What is particular to Elasticsearch and OpenSearch.
+
+use databus_testkit::{Databus, Method, eventually};
+use serde_json::json;
+
+use super::rig::Rig;
+use crate::dead_letters::assert_cause;
+
+pub fn indexes_are_templated_within_the_grant_and_a_replay_overwrites(rig: &Rig) {
+    let [source, destination, rule] = rig.documents();
+    let index = "{$.app}-{time:%Y.%m}";
+    let target = json!({"destination": "warehouse", "index": index, "time": "$.at"});
+    let rule = rule.with("to", [target]);
+    let databus = Databus::running([source, destination, rule.clone()]);
+    let app = &rig.table;
+    let event = |n, app: &str| json!({"n": n, "app": app, "at": "2027-01-31T23:30:00-01:00"});
+    let pretty = serde_json::to_string_pretty(&event(0, app)).unwrap();
+
+    rig.input.send([&*pretty]);
+    rig.send_events([event(2, "another-teams"), event(4, &format!("{app},*"))]);
+
+    assert_eq!(rig.expect(&databus, [0]), [event(0, app)]);
+    let first = rig.hits().remove(0);
+    assert_eq!(first["_index"], format!("{app}-2027.02"));
+    let letters = rig.input.dead_letters().read(2);
+    assert_cause(&letters[0], "outside the grant");
+    assert_cause(&letters[1], "is not an index");
+
+    databus.apply([rule.step("builtin/jq", json!({"program": ".again = true"}))]);
+    databus.cli(&["replay", "growth/all", "--from", "earliest"]);
+    let hits = eventually(|| rig.hits(), |hits| hits[0]["_source"]["again"] == true);
+    assert_eq!((hits.len(), &hits[0]["_id"]), (1, &first["_id"]));
+}
+
+pub fn a_blocked_index_holds_the_rule_and_blames_no_event(rig: &Rig) {
+    let (databus, index) = (rig.run(), &rig.table);
+    let block = |is_blocked: bool| {
+        let settings = json!({"index.blocks.write": is_blocked});
+        (rig.server).http(Method::PUT, &format!("{index}/_settings"), settings);
+    };
+
+    block(true);
+    rig.send(0..100);
+    databus.await_held("all", "403");
+    rig.server
+        .http(Method::POST, &format!("{index}/_close"), "");
+    block(false);
+    databus.await_held("all", "400");
+
+    rig.server.http(Method::POST, &format!("{index}/_open"), "");
+    rig.expect(&databus, 0..100);
+    rig.expect_no_letters();
+}
+
+pub fn a_data_stream_gets_each_document_once(rig: &Rig) {
+    let stream = json!({"timestamp_field": {"name": "at"}});
+    let template = json!({"index_patterns": [rig.table], "data_stream": stream});
+    let path = format!("_index_template/{}", rig.table);
+    rig.server.http(Method::PUT, &path, template);
+    (rig.server).http(Method::PUT, &format!("_data_stream/{}", rig.table), "");
+    let databus = Databus::running(rig.documents());
+    rig.send(0..100);
+    rig.expect(&databus, 0..100);
+
+    databus.cli(&["replay", "growth/all", "--from", "earliest"]);
+
+    rig.expect(&databus, 0..100);
+    rig.expect_no_letters();
+}

@@ -1,0 +1,79 @@
+//! What is particular to webhooks.
+
+use databus_testkit::{Databus, Method, ServerKind::Webhook, eventually};
+use serde_json::{Value, json};
+
+use super::rig::{Rig, event};
+
+fn answer_next(rig: &Rig, answers: Value) {
+    (rig.server).http(Method::POST, &format!("answers/{}", rig.table), answers);
+}
+
+fn requests(rig: &Rig, path: &str) -> Vec<Value> {
+    let lines = rig
+        .server
+        .http(Method::GET, &format!("requests/{path}"), "");
+    lines.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+#[test]
+fn the_body_is_the_event_and_a_retry_waits_as_asked_and_follows_no_redirect() {
+    let rig = Rig::new(Webhook);
+    let [source, destination, rule] = rig.documents();
+    let rotating = destination.with("webhook.secret", "whsec_b2xk whsec_c2VjcmV0");
+    let whole = rule.with("to", [json!({"destination": "warehouse"})]);
+    let databus = Databus::running([source, rotating, whole]);
+    let elsewhere = format!("{}-elsewhere", rig.table);
+    let redirect = json!([307, {"Location": format!("/{elsewhere}")}]);
+    answer_next(
+        &rig,
+        json!([[429, {"Retry-After": "2"}], redirect, [500, {}], [404, {}]]),
+    );
+    let body = "{ \"n\": 0,\n  \"price\": 1.50 }\n";
+
+    rig.input.send([body]);
+
+    rig.expect(&databus, [0]);
+    let tries = requests(&rig, &rig.table);
+    assert_eq!(tries.len(), 5);
+    assert!(
+        tries
+            .iter()
+            .all(|it| it["id"] == tries[0]["id"] && it["body"] == body)
+    );
+    let at = |index: usize| tries[index]["at"].as_f64().unwrap();
+    assert!(at(1) - at(0) >= 2.0);
+    assert!(requests(&rig, &elsewhere).is_empty());
+    rig.expect_no_letters();
+}
+
+#[test]
+fn events_arrive_in_order_through_failures() {
+    let rig = Rig::batched_webhook();
+    let databus = rig.run();
+    answer_next(&rig, json!([[503, {}], [503, {}], [503, {}]]));
+
+    rig.send(0..2000);
+
+    rig.expect(&databus, 0..2000);
+    let numbers = Vec::from_iter(rig.rows().iter().map(|row| row["n"].as_u64().unwrap()));
+    for partition in 0..2 {
+        let own = numbers.iter().copied().filter(|n| n % 2 == partition);
+        assert!(own.eq((partition..2000).step_by(2)));
+    }
+}
+
+#[test]
+fn a_receiver_that_refuses_everything_holds_the_rule_and_causes_no_flood() {
+    let rig = Rig::new(Webhook);
+    let databus = rig.run();
+    answer_next(&rig, json!(vec![json!([400, {}]); 1000]));
+
+    rig.send_events((0..500).map(|n| event(2 * n)));
+    databus.await_held("all", "check the destination's secret");
+    answer_next(&rig, json!([]));
+
+    let letters = || rig.input.dead_letters().contents().len();
+    eventually(|| letters() + rig.rows().len(), |&all| all == 500);
+    assert!((20..40).contains(&letters()));
+}

@@ -1,0 +1,19 @@
+<yandex>
+    <logger><level>warning</level><console>1</console></logger>
+    <listen_host>127.0.0.1</listen_host>
+    <path>./</path>
+    <tmp_path>./tmp/</tmp_path>
+    <!-- Not UTC, so that a time which is sent without its zone shows. -->
+    <timezone>Asia/Tokyo</timezone>
+    <mark_cache_size>5368709120</mark_cache_size>
+    <profiles><default/></profiles>
+    <quotas><default/></quotas>
+    <users>
+        <default>
+            <password>secret</password>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>default</profile>
+            <quota>default</quota>
+        </default>
+    </users>
+</yandex>
