@@ -138,13 +138,17 @@ impl Api {
     /// Words a request that got no answer.
     pub fn silence(&self, error: reqwest::Error) -> anyhow::Error {
         let (base, error) = (&self.base, anyhow::Error::from(error));
-        let cause = error.root_cause();
-        if cause.to_string().contains("certificate") {
-            return anyhow::anyhow!(
-                "cannot trust {base}: {cause}. Set DATABUS_CA to its authority's PEM file"
-            );
-        }
-        anyhow::anyhow!("no answer from {base}: {cause}. Start `databus serve`, or set DATABUS_URL")
+        anyhow::Error::msg(match error.root_cause().to_string() {
+            cause if cause.contains("certificate") => {
+                format!("cannot trust {base}: {cause}. Set DATABUS_CA to its authority's PEM file")
+            }
+            cause if cause.contains("HTTP version") || cause.contains("corrupt message") => {
+                format!("{base} speaks another protocol: check http:// and https:// in DATABUS_URL")
+            }
+            cause => {
+                format!("no answer from {base}: {cause}. Start `databus serve`, or set DATABUS_URL")
+            }
+        })
     }
 
     async fn read<T: DeserializeOwned>(&self, response: Response) -> anyhow::Result<T> {

@@ -16,7 +16,7 @@ use databus_plugin_host::Host;
 use databus_sink::Connector;
 
 use crate::{
-    Shared,
+    Shared, meters,
     outlet::Outlet,
     plan::{Outlets, Plan},
     quota::Quotas,
@@ -141,6 +141,7 @@ impl Loader<'_> {
         };
         let name = &destination.name;
         if self.kinds.get(name) != Some(&kind) || !self.outlets.contains_key(name) {
+            meters::add_destination(name);
             let outlet = Arc::new(Outlet::new(self.connector.connect(name, &kind)));
             Arc::make_mut(&mut self.outlets).insert(name.clone(), outlet);
             self.kinds.insert(name.clone(), kind);

@@ -91,6 +91,11 @@ impl SourceMeters {
     }
 }
 
+/// A series that starts at one shows no increase.
+pub fn add_destination(name: &Name) {
+    metrics::STOPS.of([name, "failing"]).increment(0);
+}
+
 impl Meter {
     pub fn add(&self, count: usize) {
         if count > 0 {

@@ -1,7 +1,7 @@
 //! The counts add up, whatever befalls the events, and the series stay few.
 
 use databus_testkit::{
-    Client, Databus, Document, Kafka, Proxied, Route, eventually, padded, wait_until,
+    Client, Document, Kafka, Lake, Proxied, Route, eventually, free_address, padded, wait_until,
 };
 use serde_json::json;
 
@@ -139,6 +139,40 @@ fn an_unacknowledged_event_is_pending_and_a_resent_one_counts_once() {
 }
 
 #[test]
+fn a_rule_that_stops_in_mid_batch_counts_each_event_once() {
+    let route = Route::new(1);
+    let databus = route.run_rules([]);
+    databus.upload_probe("probe");
+    let slow = route.rule().step("probe", json!({"do": "wait", "ms": 2}));
+    databus.apply([dropping_odd_ones(slow)]);
+
+    route.input.send_numbered(0..1000);
+
+    expect_settled(&databus, "all", [500, 500, 0]);
+    let scrape = databus.scrape();
+    assert!(scrape.sum("databus_lane_stops_total", &[("cause", "slow_plugin")]) > 0.0);
+    for name in ["plugin_seconds", "rule_step_seconds"] {
+        assert!(scrape.sum(&format!("databus_{name}_total"), &[]) >= 1.0);
+    }
+}
+
+#[test]
+fn events_in_an_open_file_are_pending_until_it_is_committed() {
+    let (route, lake) = (Route::new(2), Lake::disk());
+    let roll = json!({"count": 100, "age": "1h"});
+    let target = json!({"destination": "lake", "path": "growth/all", "roll": roll});
+    let rule = Document::rule("all", &route.input).with("to", [target]);
+    let databus = route.run_rules([lake.destination(), rule]);
+
+    route.input.send_numbered(0..60);
+    let open = eventually(|| books(&databus, &[]), |all| all.matched == 60);
+    assert_eq!((open.pending, open.delivered), (60, 0));
+
+    route.input.send_numbered(60..100);
+    expect_settled(&databus, "all", [100, 0, 0]);
+}
+
+#[test]
 fn what_retention_takes_from_a_held_lane_is_not_counted_as_delivered() {
     let (route, late) = (Route::new(1), Kafka::b().fresh("growth.late"));
     let databus = route.run_rules([route.rule(), route.rule_to("late", &late.name)]);
@@ -174,7 +208,7 @@ fn series_stay_bounded_among(count: u64) {
             .rule_to(&format!("r{n}"), &route.output.name)
             .when(json!({"n": [n]}))
     };
-    let databus: Databus = route.run_rules((0..count).map(rule));
+    let databus = route.run_rules((0..count).map(rule));
 
     route.input.send_numbered(0..count);
 
@@ -186,9 +220,7 @@ fn series_stay_bounded_among(count: u64) {
     );
     let healthy = databus.scrape().series().count();
 
-    databus.apply([route
-        .destination()
-        .brokers(&databus_testkit::free_address())]);
+    databus.apply([route.destination().brokers(&free_address())]);
     route.input.send_numbered(0..count);
     let held = || databus.scrape().sum("databus_lanes", &[("state", "held")]);
     eventually(held, |&held| held == count as f64);
@@ -203,7 +235,7 @@ fn series_stay_bounded_among_2000_rules() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes over a minute"]
 fn series_stay_bounded_among_100_000_rules() {
     series_stay_bounded_among(100_000);
 }

@@ -62,7 +62,9 @@ fn a_failed_consumer_and_a_failed_worker_are_rebuilt_under_load() {
 
     let sent = traffic.stop();
     rig.route.output.expect_once(sent.clone());
-    rig.exact.expect_once(sent);
+    rig.exact.expect_once(sent.clone());
+    let delivered = || rig.databus.metric("rule_delivered") as u64;
+    eventually(delivered, |&count| count == 2 * sent.end);
 }
 
 #[test]

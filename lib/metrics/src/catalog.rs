@@ -55,7 +55,7 @@ catalog! {
         LIVE_LAG_SECONDS: Gauge "databus_live_lag_seconds" [source]
             "The age of the oldest of them.";
         RETENTION_USED: Gauge "databus_retention_used_ratio" [source]
-            "The age of the oldest event that any lane needs, as a share of its topic's retention.";
+            "The age of the oldest event that any rule needs, as a share of its topic's retention. Replays are left out.";
         STAGE_SECONDS: Histogram "databus_stage_seconds" [source, stage]
             "One batch in `pipeline` (decoding, matching and steps) or `ship` (handing to sinks), or one `checkpoint`.";
     }
@@ -75,13 +75,13 @@ catalog! {
         STEP_SECONDS: Seconds "databus_rule_step_seconds_total" [source, team, rule, destination]
             "Time spent in the rule's steps, shared among its destinations.";
         LANE_HELD: Gauge "databus_rule_held" [source, team, rule, destination]
-            "1 if it is held. Like the next three, only for lanes that are not live.";
+            "1 if it is held. Among many rules, this and the next three are only for lanes that are not live.";
         LANE_LAG_EVENTS: Gauge "databus_rule_lag_events" [source, team, rule, destination]
             "Source events that it has yet to deal with, matching or not.";
         LANE_LAG_SECONDS: Gauge "databus_rule_lag_seconds" [source, team, rule, destination]
             "The age of the oldest of them.";
         LANE_RETENTION: Gauge "databus_rule_retention_left_seconds" [source, team, rule, destination]
-            "How long until Kafka may delete that event.";
+            "How long until Kafka may delete that event, if there is one.";
     }
     "Plugins" {
         PLUGIN_CALLS: Counter "databus_plugin_calls_total" [team, plugin]

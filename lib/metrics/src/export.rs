@@ -39,14 +39,27 @@ impl Exporter {
             sample();
         });
         let text = self.0.render() + &passing.handle().render();
-        text.replace("_seconds_total gauge\n", "_seconds_total counter\n")
+        let text = text.replace("_seconds_total gauge\n", "_seconds_total counter\n");
+        // So that one scrape names every metric, also those that have no series now.
+        let typed = text.lines().filter_map(|line| line.strip_prefix("# TYPE "));
+        let present = Vec::from_iter(typed.filter_map(|line| line.split(' ').next()));
+        let absent = all().filter(|metric| !present.contains(&metric.name));
+        let headers = String::from_iter(absent.map(|metric| {
+            let (name, help, kind) = (metric.name, metric.help, metric.kind.noun());
+            format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")
+        }));
+        text + &headers
     }
+}
+
+fn all() -> impl Iterator<Item = &'static About> {
+    CATALOG.iter().flat_map(|(_, group)| *group)
 }
 
 fn describe() {
     for &About {
         name, kind, help, ..
-    } in CATALOG.iter().flat_map(|(_, group)| *group)
+    } in all()
     {
         match kind {
             Kind::Counter => metrics::describe_counter!(name, help),

@@ -85,7 +85,8 @@ impl Resource {
         while let Some((value, in_tls)) = unvisited.pop() {
             match value {
                 Value::String(text) if in_tls || text.contains("${file:") => {
-                    found.extend(pem(text).or_else(|_| expanded(text)));
+                    let of_pem = in_tls.then(|| pem(text).ok()).flatten();
+                    found.extend(of_pem.or_else(|| expanded(text).ok()));
                     found.push('\0');
                 }
                 Value::Array(items) => unvisited.extend(items.iter().map(|item| (item, false))),
@@ -171,14 +172,20 @@ pub(crate) fn is_variable(text: &str) -> bool {
 }
 
 fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+    let variable = |name: &str| {
+        let unset = || format!("the environment variable {name} is not set on this server");
+        lookup(name).ok_or_else(unset)
+    };
     let mut expanded = String::new();
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
         if let Some((name, after)) = leading_variable(rest) {
-            let unset = || format!("the environment variable {name} is not set on this server");
             expanded += &match name.strip_prefix("file:") {
-                Some(path) => read_secret(Path::new(path))?,
-                None => lookup(name).ok_or_else(unset)?,
+                Some(path) => read_secret(Path::new(&match leading_name(path) {
+                    Some((folder, rest)) => variable(folder)? + rest,
+                    None => path.to_owned(),
+                }))?,
+                None => variable(name)?,
             };
             rest = after;
         } else {
@@ -190,12 +197,19 @@ fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String,
 }
 
 /// The inside of a `${NAME}` or a `${file:PATH}` at the start of `text`, and what follows it.
+/// The path may start with a `${NAME}`.
 fn leading_variable(text: &str) -> Option<(&str, &str)> {
-    let text = text.strip_prefix("${")?;
-    let end = match text.starts_with("file:") {
-        true => text.find(['}', '$'])?,
-        false => text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?,
+    let Some(path) = text.strip_prefix("${file:") else {
+        return leading_name(text);
     };
+    let plain = leading_name(path).map_or(path, |(_, rest)| rest);
+    let after = plain[plain.find(['}', '$'])?..].strip_prefix('}')?;
+    Some((&text[2..text.len() - after.len() - 1], after))
+}
+
+fn leading_name(text: &str) -> Option<(&str, &str)> {
+    let text = text.strip_prefix("${")?;
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
     let (name, rest) = text.split_at(end);
     Some((name, rest.strip_prefix('}')?)).filter(|_| !name.is_empty())
 }
@@ -223,6 +237,11 @@ mod tests {
             fs::write(&file, saved).unwrap();
             assert_eq!(expanded(&variable).unwrap(), " a${B} ");
         }
+        let (folder, name) = file.path().to_str().unwrap().rsplit_once('/').unwrap();
+        let in_folder = expand(&format!("${{file:${{DIR}}/{name}}}!"), |_| {
+            Some(folder.into())
+        });
+        assert_eq!(in_folder.unwrap(), " a${B} !");
         drop(file);
         assert!(expanded(&variable).unwrap_err().contains("cannot read /"));
     }

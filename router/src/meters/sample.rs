@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use databus_metrics::{self as metrics, OTHERS};
-use databus_model::{Lag, LaneReport, LaneState, SourceReport};
+use databus_model::{Lag, LaneState, SourceReport};
 use databus_pipeline::Lane;
 use foldhash::HashMap;
 
@@ -26,18 +26,18 @@ pub fn sample(shared: &Shared) {
     for source in &loaded.sources {
         let plan = source.plan.load_full();
         let report = source_report(source, &plan);
-        of_source(&report);
+        of_source(&report, &plan);
         of_destinations(&report, &plan);
         of_worst_lanes(&report, &plan, limit);
         of_books(source, &plan, limit);
     }
 }
 
-fn of_source(report: &SourceReport) {
+fn of_source(report: &SourceReport, plan: &Plan) {
     let source = [&*report.name];
-    let live = report.owned.iter().map(|owned| owned.lag);
-    let all = live.clone().chain(report.lanes.iter().map(|lane| lane.lag));
-    let live = live.fold(Lag::default(), Lag::merge);
+    let live = live_lag(report);
+    let own = (report.lanes.iter()).filter(|lane| plan.replay(lane.lane).is_none());
+    let all = (report.owned.iter().map(|owned| owned.lag)).chain(own.map(|lane| lane.lag));
     let used = all.map(Lag::retention_used).fold(0.0, f64::max);
     for (metric, value) in [
         (metrics::SOURCE_UP, f64::from(report.problem.is_none())),
@@ -73,10 +73,17 @@ fn of_destinations(report: &SourceReport, plan: &Plan) {
 /// Replays are left out: they are behind by design.
 fn of_worst_lanes(report: &SourceReport, plan: &Plan, limit: usize) {
     let own = report.lanes.iter();
-    let mut lanes = Vec::from_iter(own.filter_map(|it| Some((plan.routes.lane(it.lane)?, it))));
-    let urgency = |it: &LaneReport| (it.lag.is_expiring(), it.state.is_stuck(), it.lag.seconds);
-    lanes.sort_by_key(|(_, report)| Reverse(urgency(report)));
-    for (lane, LaneReport { state, lag, .. }) in lanes.into_iter().take(limit) {
+    let own = own.filter_map(|it| Some((it.lane, (plan.routes.lane(it.lane)?, it.state, it.lag))));
+    let live = live_lag(report);
+    let in_step = all_if_few(plan, limit).map(|lane| (lane.id, (lane, LaneState::Live, live)));
+    let mut lanes = Vec::from_iter(HashMap::from_iter(in_step.chain(own)).into_values());
+    lanes.sort_by_key(|(lane, state, lag)| {
+        (
+            Reverse((lag.is_expiring(), state.is_stuck(), lag.seconds)),
+            lane.id,
+        )
+    });
+    for (lane, state, lag) in lanes.into_iter().take(limit) {
         let labels = labels(&report.name, lane);
         metrics::LANE_HELD
             .of(labels)
@@ -93,11 +100,8 @@ fn of_books(source: &Source, plan: &Plan, limit: usize) {
     let (name, mut rows) = (&source.definition.name, source.meters.series.snapshot());
     let undecodable = metrics::EVENTS_UNDECODABLE.of([name]);
     undecodable.increment(rows.undecodable);
-    // Where all fit, idle rules show as zero, so that `rate` sees their first events.
-    if plan.routes.lanes().nth(limit).is_none() {
-        for lane in plan.routes.lanes() {
-            rows.lanes.entry(lane.id).or_default();
-        }
+    for lane in all_if_few(plan, limit) {
+        rows.lanes.entry(lane.id).or_default();
     }
     for (&lane, counts) in &rows.lanes {
         if let Some(lane) = plan.routes.lane(lane) {
@@ -121,6 +125,17 @@ fn of_row(labels: [&str; 4], counts: &Counts) {
     }
     metrics::PENDING.of(labels).set(counts.pending() as f64);
     metrics::STEP_SECONDS.of(labels).add(counts.step_time);
+}
+
+/// Where every lane fits, idle ones show too, so that `rate` sees their first events.
+fn all_if_few(plan: &Plan, limit: usize) -> impl Iterator<Item = &Lane> {
+    let all_fit = plan.routes.lanes().nth(limit).is_none();
+    plan.routes.lanes().take_while(move |_| all_fit)
+}
+
+fn live_lag(report: &SourceReport) -> Lag {
+    let partitions = report.owned.iter().map(|owned| owned.lag);
+    partitions.fold(Lag::default(), Lag::merge)
 }
 
 fn labels<'a>(source: &'a str, lane: &'a Lane) -> [&'a str; 4] {

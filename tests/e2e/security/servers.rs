@@ -36,6 +36,8 @@ fn the_api_serves_https_and_follows_a_renewed_certificate() {
     assert!(answer.contains("operator"), "{answer}");
     let refusal = whoami(&[]);
     assert!(refusal.contains("cannot trust"), "{refusal}");
+    let refusal = whoami(&["--url", &format!("http://{address}")]);
+    assert!(refusal.contains("another protocol"), "{refusal}");
 
     certify(folder.path());
     eventually(|| whoami(&["--ca", "ca.pem"]), |it| it.contains("operator"));
