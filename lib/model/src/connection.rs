@@ -28,7 +28,7 @@ macro_rules! with_connection {
             /// The login.
             #[serde(default, skip_serializing_if = "is_default")]
             pub sasl: Option<Box<$crate::Sasl>>,
-            /// Of what is written. Every codec is read.
+            /// Of what is written; every codec is read. Defaults to `none`.
             #[serde(default, skip_serializing_if = "is_default")]
             pub compression: $crate::Codec,
             /// Further properties of the Kafka client, from an allow-list.

@@ -11,6 +11,7 @@ use crate::{Name, PluginRef, Target, resource::is_default};
 pub struct Rule {
     pub team: Name,
     pub name: Name,
+    /// The source that it reads.
     pub source: Name,
     /// A JSONPath filter, an EventBridge pattern, or a list that means all of them.
     #[serde(
@@ -26,18 +27,22 @@ pub struct Rule {
         skip_serializing_if = "is_default"
     )]
     pub meta: Option<Value>,
+    /// The plugins that each matched event passes, in order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps: Vec<Step>,
+    /// Where the events go afterwards.
     pub to: Vec<Target>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
+    /// `builtin/NAME`, `NAME` or `NAME@VERSION`.
     pub plugin: PluginRef,
     /// `{"$value": NAME}` anywhere in it stands for one of the team's named values.
     #[serde(default, skip_serializing_if = "is_default")]
     pub config: Option<Value>,
+    /// What becomes of an event that the plugin rejects. Defaults to `dead_letter`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_reject: OnReject,
 }

@@ -15,9 +15,11 @@ pub const OWN_TOPICS: &str = "databus.";
 #[serde(deny_unknown_fields)]
 pub struct Source {
     pub name: Name,
+    /// The cluster that has its topics.
     pub kafka: KafkaSource,
     /// Topic names. An entry that starts with `^` is a regular expression.
     pub topics: Vec<String>,
+    /// How its values are encoded. Defaults to `json`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub format: Format,
     /// For `format: avro`. With `format: json` it means `framing: confluent`.
@@ -29,9 +31,10 @@ pub struct Source {
     /// For `format: delimited`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub delimited: Option<Delimited>,
-    /// Where reading begins when the source is first loaded.
+    /// Where reading begins when the source is first loaded. Defaults to `latest`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub start: Start,
+    /// Where the events go that cannot be delivered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dead_letters: DeadLetters,
     /// How it takes events over HTTP.

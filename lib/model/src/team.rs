@@ -14,8 +14,10 @@ pub const MAX_PLUGIN_BYTES: usize = 64 << 20;
 #[serde(deny_unknown_fields)]
 pub struct Team {
     pub name: Name,
+    /// Who belongs to it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub groups: Groups,
+    /// How much it may use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub quotas: Quotas,
     /// The webhook that hears when its rules are in trouble, and when they recover.
@@ -28,7 +30,7 @@ pub struct Team {
 pub struct Notify {
     /// It is kept as a secret, and may hold `${NAME}` or `${file:PATH}`.
     pub url: String,
-    /// Sent as a bearer token. The same goes for it.
+    /// Sent as a bearer token, and kept as a secret too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub token: Option<String>,
     /// How long a trouble must last before it is told, and its end too. The default is `10s`.
@@ -61,6 +63,7 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quotas {
+    /// How many rules it may have.
     pub rules: u32,
     /// The size of one version of a plugin.
     pub plugin_bytes: usize,

@@ -80,7 +80,12 @@ fn scram_over_tls_with_only_the_documented_permissions_is_enough_for_every_featu
     assert!(letters.contains("JSON"), "{letters}");
 
     databus.pause("all");
-    input.send_numbered(1000..1100);
+    let lines = (1000..1100).map(|n| format!("{{\"n\":{n},\"from\":{n}}}\n"));
+    databus.http(
+        Method::POST,
+        "/api/v1/ingest/firehose",
+        String::from_iter(lines),
+    );
     let time_left = || databus.lane("all").lag.and_then(|it| it.retention_seconds);
     eventually(time_left, Option::is_some);
     databus.resume("all");
