@@ -1,13 +1,13 @@
 //! Starting, waking and joining the router's threads.
 
 use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     thread::{Builder, JoinHandle},
     time::Duration,
 };
 
 use databus_plugin_host::THREAD_STACK;
+use databus_sink::Vital;
 use parking_lot::{Condvar, Mutex};
 
 /// Wakes one waiting thread. A ring while it is not waiting is kept for its next wait.
@@ -17,8 +17,7 @@ pub struct Bell {
     condvar: Condvar,
 }
 
-/// A panic ends the process: a lost thread would stall partitions in silence, and a restart
-/// loses nothing.
+/// A panic that reaches the top of the thread ends the process.
 pub fn spawn<T: Send + Sync + 'static>(
     name: &str,
     shared: &Arc<T>,
@@ -26,9 +25,8 @@ pub fn spawn<T: Send + Sync + 'static>(
 ) -> JoinHandle<()> {
     let shared = shared.clone();
     let guarded = move || {
-        if catch_unwind(AssertUnwindSafe(|| run(&shared))).is_err() {
-            std::process::abort();
-        }
+        let _vital = Vital;
+        run(&shared);
     };
     builder(name)
         .spawn(guarded)

@@ -62,7 +62,9 @@ impl Courier {
             queue: Queue::default(),
             awaited: None,
         };
-        lane.shared.runtime.spawn(courier.run());
+        lane.shared
+            .runtime
+            .spawn(databus_sink::vital(courier.run()));
         parcels
     }
 

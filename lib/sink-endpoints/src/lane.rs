@@ -97,7 +97,9 @@ impl Lane {
             }),
             wake: Notify::new(),
         });
-        shared.runtime.spawn(lookup::run(lane.clone()));
+        shared
+            .runtime
+            .spawn(databus_sink::vital(lookup::run(lane.clone())));
         lane
     }
 

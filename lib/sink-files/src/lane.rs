@@ -53,7 +53,7 @@ impl Lane {
         });
         shared
             .runtime
-            .spawn(task::run(shared.clone(), lane.clone()));
+            .spawn(databus_sink::vital(task::run(shared.clone(), lane.clone())));
         lane
     }
 

@@ -68,7 +68,7 @@ impl FileSink {
             storage: Storage::connect(files).map_err(|error| error.to_string()),
             closed: AtomicBool::new(false),
         });
-        runtime.spawn(chores::run(shared.clone()));
+        runtime.spawn(databus_sink::vital(chores::run(shared.clone())));
         Self(shared)
     }
 }

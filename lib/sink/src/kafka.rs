@@ -10,7 +10,6 @@ mod topic;
 mod transaction;
 
 use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -167,9 +166,9 @@ fn write(
 
 fn spawn(name: &str, shared: &Arc<Shared>, run: impl FnOnce(&Arc<Shared>) + Send + 'static) {
     let shared = shared.clone();
-    // A lost thread would stall its lanes in silence, and a restart loses nothing.
     let guarded = move || {
-        catch_unwind(AssertUnwindSafe(|| run(&shared))).unwrap_or_else(|_| std::process::abort())
+        let _vital = crate::Vital;
+        run(&shared);
     };
     let spawned = thread::Builder::new().name(name.to_owned()).spawn(guarded);
     spawned.expect("the system can start a thread");

@@ -5,6 +5,7 @@ pub mod columns;
 pub mod formats;
 pub mod inspection;
 mod kafka;
+mod vital;
 
 use std::{
     sync::{Arc, Weak},
@@ -17,6 +18,7 @@ use databus_pipeline::{Delivery, DeliveryId, Lane};
 
 pub use backoff::backoff;
 pub use kafka::{KafkaOptions, KafkaSink};
+pub use vital::{Vital, vital};
 
 /// A sink holds a bounded amount, and never blocks a sender. What it cannot take now stays in the
 /// source, and the lane comes back for it.
