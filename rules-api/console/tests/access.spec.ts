@@ -117,6 +117,13 @@ test("an operator adds a team, gives it a source, a destination and a token, all
   await button(page, "Make the token").click();
   const token = await field(page, "Token").inputValue();
   await page.keyboard.press("Escape");
+  await button(page, "New token").click();
+  await field(page, "Name").fill("app");
+  await field(page, "Role").selectOption("writer");
+  await field(page, "Source").fill("firehose");
+  await button(page, "Make the token").click();
+  await expect(field(page, "Tokens")).toContainText("Writer to firehose");
+  await page.keyboard.press("Escape");
   await menu(page, "Audit log").click();
   await expect(field(page, "Audit log")).toContainText("team payments");
 
@@ -126,7 +133,7 @@ test("an operator adds a team, gives it a source, a destination and a token, all
   await field(card(page, "Events"), "Name").fill("all");
   await save(page, "path: payments/all");
   await menu(page, "Tokens").click();
-  await button(page, "Revoke").click();
+  await button(page.getByRole("row", { name: /Editor/ }), "Revoke").click();
   await button(dialog(page), "Revoke").click();
   await expect(heading(page)).toHaveText("Sign in");
 });

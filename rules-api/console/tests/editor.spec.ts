@@ -127,12 +127,15 @@ test("mistakes are named, a draft outlasts a reload, and no one's change is lost
   await expect(field(page, "Rule as YAML")).toHaveAttribute("aria-invalid", "true");
   await field(page, "Rule as YAML").fill(JSON.stringify({ ...RULE, when: "$.ours" }));
   await databus.apply({ ...RULE, when: "$.theirs" });
+  await page.reload();
+  await expect(field(page, "Condition")).toHaveValue("$.ours");
   await button(page, "Review and save").click();
   await expect(dialog(page)).toContainText("Someone has changed it");
   await expect(dialog(page).getByRole("deletion")).toContainText("$.theirs");
   await databus.apply({ ...RULE, when: "$.later" });
   await button(page, "Save").click();
-  await expect(dialog(page).getByRole("alert")).toBeVisible();
+  await expect(dialog(page).getByRole("alert")).toContainText("Nothing was saved");
+  await expect(dialog(page).getByRole("deletion")).toContainText("$.later");
   expect(await databus.call("GET teams/demo/rules/mine")).toMatchObject({ when: "$.later" });
 });
 
@@ -188,6 +191,37 @@ test("every template gives a rule that delivers the sampled events", async ({ pa
   }
 });
 
+test("a table that is missing is refused with the statement that creates it", async ({
+  page,
+  start,
+}) => {
+  const server = process.env.DATABUS_TEST_POSTGRES;
+  expect(server, "start the services: see docs/development.md").toBeDefined();
+  const databus = await start("dev", "--input", "-");
+  const teams = [{ name: "demo", allow: ["console_*"] }];
+  await databus.apply({
+    kind: "Destination",
+    name: "warehouse",
+    postgres: { url: `${server}/postgres` },
+    teams,
+  });
+  await openWith(page, databus, ['{"id":7,"event":"login"}']);
+
+  await button(page, "Load a table").click();
+  await field(page, "Name").fill("all-logins");
+  await expect(field(page, "Table")).toHaveValue("console_all_logins");
+  await expect(card(page, "Preview")).toContainText("warehouse → console_all_logins");
+  await expectAccessible(page);
+  await button(page, "Review and save").click();
+  await button(page, "Save").click();
+  await expect(dialog(page).getByRole("alert")).toContainText(/CREATE TABLE.*console_all_logins/);
+
+  await visit(page, "/destinations/warehouse");
+  await button(page, "Check").click();
+  await expect(dialog(page)).toContainText(/PostgreSQL .* takes the login/);
+  await expectAccessible(page);
+});
+
 test("a rule is paused, replayed, rolled back, and deleted only with consent to lose its backlog", async ({
   page,
   start,
@@ -212,6 +246,8 @@ test("a rule is paused, replayed, rolled back, and deleted only with consent to 
   await button(page, "Start").click();
   await expect(field(page, "Replays")).toContainText("Done2 of 2");
 
+  await button(page, "Pause").click();
+  await button(page, "Resume").click();
   await button(page, "Pause").click();
   await expect(button(page, "Resume")).toBeVisible();
   databus.send('{"a":3}');

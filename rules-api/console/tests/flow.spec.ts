@@ -1,4 +1,6 @@
-import { card, expect, field, heading, menu, signIn, test } from "./kit";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { card, expect, expectAccessible, field, heading, menu, signIn, test } from "./kit";
 
 test("10,000 rules fold into a few nodes, and those that are held come first, with the cause", async ({
   page,
@@ -60,4 +62,32 @@ test("dead letters whose causes differ only in a quoted value are one group", as
     /^3.*…/,
     /^1.*\$\.to is missing/,
   ]);
+});
+
+test("a destination that is down is named with its cause, and its rule's lag is charted", async ({
+  page,
+  start,
+}) => {
+  const broken = createServer((socket) => socket.destroy());
+  await once(broken.listen(0, "127.0.0.1").unref(), "listening");
+  const brokers = `127.0.0.1:${(broken.address() as AddressInfo).port}`;
+  const databus = await start("dev");
+  const to = [{ destination: "broken", topic: "growth.all" }];
+  await databus.apply(
+    { kind: "Destination", name: "broken", kafka: { brokers }, teams: ["growth"] },
+    { kind: "Rule", team: "growth", name: "stuck", source: "firehose", to },
+  );
+
+  await signIn(page, databus);
+  const troubles = card(page, "Needs attention");
+  await expect(troubles).toContainText("1 rule held on the way to broken");
+  await card(page, "Routes")
+    .getByRole("link", { name: /broken.*1 held/ })
+    .click();
+  await expect(heading(page)).toHaveText("broken");
+  await expect(troubles).toContainText(brokers);
+  await expectAccessible(page);
+
+  await troubles.getByRole("link").click();
+  await expect(card(page, "Lag")).toContainText(/Events waiting [1-9]/);
 });

@@ -1,5 +1,6 @@
 // A new user's first hour, on nothing but `databus dev` and the link that it prints.
 
+import type { Api } from "../src/api/types";
 import { PROBE, TOKEN } from "./databus";
 import { button, card, dialog, expect, field, heading, link, menu, save, tab, test } from "./kit";
 
@@ -82,5 +83,23 @@ test("a new user writes a rule, adds a plugin, breaks the rule, finds the cause 
     await expect(page.getByRole("row", { name: /Redrive/ })).toContainText(/Done([1-9]\d*) of \1/);
     await menu(page, "Flow").click();
     await expect(routes).toContainText("Nothing is wrong");
+  });
+
+  await test.step("each event that was a dead letter is in the topic, with the fix applied", async () => {
+    const source = await databus.call<object>("GET sources/firehose");
+    await databus.apply({ ...source, name: "delivered", topics: ["growth.beats"] });
+    const sample = (name: string) =>
+      databus.call<Api["Message"][]>(`GET sources/${name}/sample?events=10000`);
+    const [events, delivered] = [await sample("firehose"), await sample("delivered")];
+    const { letters } = await databus.call<{ letters: Api["DeadLetter"][] }>(
+      "GET teams/growth/rules/beats/dead-letters",
+    );
+    expect(letters).not.toEqual([]);
+    for (const { offset } of letters) {
+      const { timestamp } = events.find(({ origin }) => origin.offset === offset) ?? {};
+      expect(delivered.find((each) => each.timestamp === timestamp)?.value).toMatchObject({
+        tag: "fixed",
+      });
+    }
   });
 });

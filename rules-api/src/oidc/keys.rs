@@ -103,14 +103,17 @@ impl Keys {
         }
     }
 
-    pub async fn endpoints(&self) -> Result<Endpoints, String> {
+    /// While the provider is down, those that it last named.
+    pub async fn endpoints(&self) -> Result<Option<Endpoints>, String> {
         let outcome = self.refresh(&mut *self.last_fetch.lock().await).await;
         let known = self
             .endpoints
             .read()
             .unwrap_or_else(PoisonError::into_inner);
-        let absent = "it names no authorization endpoint and token endpoint";
-        (known.clone()).ok_or_else(|| outcome.err().unwrap_or(absent.to_owned()))
+        match known.clone() {
+            None => outcome.map(|()| None),
+            known => Ok(known),
+        }
     }
 
     async fn refresh(&self, last_fetch: &mut LastFetch) -> Result<(), String> {

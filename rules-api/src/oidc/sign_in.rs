@@ -15,14 +15,14 @@ use super::{
     Oidc,
     keys::{Endpoints, with_causes},
 };
-use crate::{Problem, Shared};
+use crate::{Problem, Service, Shared};
 
 /// Anyone may ask, so this is all that strangers can make the provider do at once.
 static REDEEMING: Semaphore = Semaphore::const_new(8);
 
 #[derive(Serialize, JsonSchema)]
 pub struct SignIn {
-    /// Null if the server takes only its own tokens.
+    /// Null unless the server has a provider that browsers can sign in with.
     provider: Option<Provider>,
 }
 
@@ -57,11 +57,9 @@ enum Redemption {
 }
 
 pub async fn describe(State(service): Shared) -> Result<Json<SignIn>, Problem> {
-    let Some(oidc) = &service.oidc else {
-        return Ok(Json(SignIn { provider: None }));
-    };
-    let provider = Some(Provider {
-        authorization_endpoint: oidc.endpoints().await?.authorization_endpoint,
+    let provider = provider_of(&service).await?;
+    let provider = provider.map(|(oidc, endpoints)| Provider {
+        authorization_endpoint: endpoints.authorization_endpoint,
         client_id: oidc.settings.audience.clone(),
         scope: oidc.settings.scope.clone(),
     });
@@ -73,11 +71,11 @@ pub async fn finish(
     Json(code): Json<AuthorizationCode>,
 ) -> Result<Json<SignedIn>, Problem> {
     let absent = || Problem::new(StatusCode::NOT_FOUND, "this server has no OIDC provider");
-    let oidc = service.oidc.as_ref().ok_or_else(absent)?;
+    let (oidc, endpoints) = provider_of(&service).await?.ok_or_else(absent)?;
     let busy = "too many are signing in at once: try again";
     let busy = |_| Problem::new(StatusCode::TOO_MANY_REQUESTS, busy);
     let _room = REDEEMING.try_acquire().map_err(busy)?;
-    match oidc.redeem(&code).await? {
+    match oidc.redeem(&endpoints, &code).await? {
         Redemption::Granted { id_token: token } => {
             oidc.verify(&token).await?;
             Ok(Json(SignedIn { token }))
@@ -88,12 +86,20 @@ pub async fn finish(
     }
 }
 
-impl Oidc {
-    async fn endpoints(&self) -> Result<Endpoints, Problem> {
-        self.keys.endpoints().await.map_err(unavailable)
-    }
+async fn provider_of(service: &Service) -> Result<Option<(&Oidc, Endpoints)>, Problem> {
+    let Some(oidc) = &service.oidc else {
+        return Ok(None);
+    };
+    let endpoints = oidc.keys.endpoints().await.map_err(unavailable)?;
+    Ok(endpoints.map(|endpoints| (oidc, endpoints)))
+}
 
-    async fn redeem(&self, code: &AuthorizationCode) -> Result<Redemption, Problem> {
+impl Oidc {
+    async fn redeem(
+        &self,
+        endpoints: &Endpoints,
+        code: &AuthorizationCode,
+    ) -> Result<Redemption, Problem> {
         let client = &self.settings.audience;
         let mut form = vec![
             ("grant_type", "authorization_code"),
@@ -101,7 +107,7 @@ impl Oidc {
             ("code_verifier", &code.code_verifier),
             ("redirect_uri", &code.redirect_uri),
         ];
-        let mut request = self.keys.http.post(self.endpoints().await?.token_endpoint);
+        let mut request = self.keys.http.post(&endpoints.token_endpoint);
         match &self.settings.client_secret {
             Some(secret) => request = request.basic_auth(encoded(client), Some(encoded(secret))),
             None => form.push(("client_id", client)),

@@ -208,3 +208,10 @@ async fn a_new_key_is_fetched_and_the_one_that_it_replaces_stops_working() {
         .unwrap();
     old.refused("GET whoami", "", 401, "does not publish").await;
 }
+
+#[tokio::test]
+async fn a_provider_without_endpoints_for_browsers_is_not_offered_to_them() {
+    let provider = Provider::publishing(Vec::new()).await;
+    let offered = provider.server.with_token("").get("sign-in").await;
+    assert_eq!(offered, json!({"provider": null}));
+}

@@ -11,10 +11,16 @@ export function NewTokenDialog({ team, onClose }: { team: string } & Closable) {
   const [name, setName] = useState("");
   const [role, setRole] = useState("viewer");
   const [lifetime, setLifetime] = useState("90d");
+  const [source, setSource] = useState("");
   const [made, setMade] = useState<string>();
   const roles = useQuery(["roles"], loadRoles);
   const action = useAction(async () => {
-    const body = { name, role: role as Api["Role"], expires_in: lifetime };
+    const body = {
+      name,
+      role: role as Api["Role"],
+      expires_in: lifetime,
+      source: (role === "writer" && source) || undefined,
+    };
     setMade((await api.post("/teams/{team}/tokens", { team, body })).token);
   });
   if (made) {
@@ -52,6 +58,15 @@ export function NewTokenDialog({ team, onClose }: { team: string } & Closable) {
           onChange={setLifetime}
         />
       </div>
+      {role === "writer" && (
+        <TextField
+          label="Source"
+          hint="The only one that it may send to."
+          placeholder="any that the team reads whole"
+          value={source}
+          onChange={setSource}
+        />
+      )}
     </FormDialog>
   );
 }

@@ -17,9 +17,12 @@ import { NewTokenDialog } from "./NewTokenDialog";
 type Token = Api["Token"];
 
 const COLUMNS: Column<Token>[] = [
-  { title: "Id", minor: true, cell: ({ id }) => <code>{id}</code> },
+  { title: "Id", cell: ({ id }) => <code>{id}</code> },
   { title: "Name", kind: "wide", cell: ({ name }) => name ?? "–" },
-  { title: "Role", cell: ({ role }) => words(role) },
+  {
+    title: "Role",
+    cell: ({ role, source }) => (source ? `${words(role)} to ${source}` : words(role)),
+  },
   { title: "By", minor: true, cell: ({ author }) => author },
   { title: "Made", minor: true, cell: ({ created_at }) => <Time at={created_at} /> },
   { title: "Expires", minor: true, cell: ({ expires_at }) => <Time at={expires_at} /> },

@@ -868,6 +868,30 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/ingest/{source}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Send events to a source
+         * @description For writers' tokens.
+         */
+        post: operations["post_ingest_source"];
+        delete?: never;
+        /**
+         * Whether a page may send
+         * @description For anyone, without a token.
+         */
+        options: operations["options_ingest_source"];
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/teams/{team}/status": {
         parameters: {
             query?: never;
@@ -1106,6 +1130,26 @@ export interface paths {
         get: operations["get_sources_name_dead_letters_id"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/destinations/{name}/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Try a destination and its tables
+         * @description For the operator.
+         */
+        post: operations["post_destinations_name_check"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1479,6 +1523,8 @@ export interface components {
             /** @description Where reading begins when the source is first loaded. */
             start?: components["schemas"]["Start"];
             dead_letters?: components["schemas"]["DeadLetters"];
+            /** @description How it takes events over HTTP. */
+            ingest?: components["schemas"]["Ingest"];
             /** @description The teams that may read it. */
             teams?: components["schemas"]["SourceGrant"][];
         } | {
@@ -1487,6 +1533,12 @@ export interface components {
             name: components["schemas"]["Name"];
             kafka?: components["schemas"]["KafkaDestination"] | null;
             files?: components["schemas"]["FilesDestination"] | null;
+            postgres?: components["schemas"]["Endpoint"] | null;
+            clickhouse?: components["schemas"]["Endpoint"] | null;
+            starrocks?: components["schemas"]["Endpoint"] | null;
+            elasticsearch?: components["schemas"]["Endpoint"] | null;
+            opensearch?: components["schemas"]["Endpoint"] | null;
+            webhook?: components["schemas"]["Endpoint"] | null;
             /** @description The same as `kafka.create_topics`. */
             create_topics?: boolean;
             /** @description The same as `kafka.exactly_once`. */
@@ -1659,6 +1711,18 @@ export interface components {
                 [key: string]: string;
             };
         };
+        Ingest: {
+            /** @description For requests that name none. Defaults to the source's first. */
+            topic?: string | null;
+            /** @description A path or a template for each event's key, for requests that name none. */
+            key?: string | null;
+            /** @description A path or a template for each event's own id, for requests that name none. */
+            id?: string | null;
+            /** @description The origins whose pages may send, such as `https://shop.example.com`, or `*` for any. */
+            cors?: string[];
+            /** @description Refuse every request, the operator's too. */
+            disabled?: boolean;
+        };
         /** @description A team's name alone lets it read every event as it is. */
         SourceGrant: components["schemas"]["Name"] | components["schemas"]["Narrowing"];
         /** @description The team sees only the events that match `when`, and only as `steps` leave them. */
@@ -1713,12 +1777,47 @@ export interface components {
             /** @description Without other credentials, ask the EC2 instance's metadata service for its role's. */
             instance_role?: boolean;
         };
+        Endpoint: {
+            /** @description `postgres://HOST/DATABASE`, or an `http://` or `https://` address. It may hold the login. */
+            url: string;
+            /** @description Defaults to the one in the URL. */
+            username?: string | null;
+            /** @description Defaults to the one in the URL. */
+            password?: string | null;
+            /** @description Defaults to the URL's path. */
+            database?: string | null;
+            /** @description Sent with every HTTP request, such as `Authorization`. */
+            headers?: {
+                [key: string]: string;
+            };
+            /** @description A webhook's signing key, `whsec_` and Base64. Several are separated by spaces. */
+            secret?: string | null;
+            /** @description Without it, a webhook gets one event in each request. */
+            batch?: components["schemas"]["Batching"] | null;
+        };
+        /** @description A batch leaves at the first of these limits. */
+        Batching: {
+            /**
+             * Format: uint
+             * @description Rows, documents or events.
+             */
+            count?: number | null;
+            /** @description Of the request's body. */
+            size?: components["schemas"]["ByteSize"] | null;
+            /** @description Since its first event was routed. */
+            age?: components["schemas"]["Period"] | null;
+        };
+        /** @description Such as `500kB`, `128MB` or `1GiB`. */
+        ByteSize: string;
         /**
          * @description What a destination gets in place of the source's own format.
          * @enum {string}
          */
         ValueFormat: "json";
-        /** @description A team's name alone allows the topics `TEAM.*`, or the paths `TEAM/*`. */
+        /**
+         * @description A team's name alone allows the topics `TEAM.*`, the paths `TEAM/*` or a webhook, and no table
+         *     or index.
+         */
         Grant: components["schemas"]["Name"] | {
             name: components["schemas"]["Name"];
             allow: string[];
@@ -1733,6 +1832,12 @@ export interface components {
             key?: string | null;
             /** @description A template for the folder, for a destination of files. */
             path?: string | null;
+            /** @description `NAME` or `SCHEMA.NAME`, for a database. */
+            table?: string | null;
+            /** @description The columns of a unique key in PostgreSQL. A row replaces the one with the same key. */
+            upsert?: string[];
+            /** @description A template, for Elasticsearch or OpenSearch. */
+            index?: string | null;
             /** @description A template for a file's name. It must hold `{id}`. Defaults to `part-{id}`. */
             name?: string | null;
             /** @description The field that `{time:FORMAT}` reads. Defaults to the Kafka timestamp. */
@@ -1812,8 +1917,6 @@ export interface components {
             /** @description Since its first event was written. Defaults to `5m`. */
             age?: components["schemas"]["Period"] | null;
         };
-        /** @description Such as `500kB`, `128MB` or `1GiB`. */
-        ByteSize: string;
         Problem: {
             /** Format: uint16 */
             status: number;
@@ -1911,7 +2014,7 @@ export interface components {
             rules: number;
         };
         SignIn: {
-            /** @description Null if the server takes only its own tokens. */
+            /** @description Null unless the server has a provider that browsers can sign in with. */
             provider?: components["schemas"]["OidcProvider"] | null;
         };
         /** @description What an authorization request is made of. */
@@ -1939,10 +2042,10 @@ export interface components {
             };
         };
         /**
-         * @description An editor can do all that a viewer can.
+         * @description An editor can do all that a viewer can. A writer can only send events.
          * @enum {string}
          */
-        Role: "viewer" | "editor";
+        Role: "writer" | "viewer" | "editor";
         AuditEntry: {
             /** Format: int64 */
             id: number;
@@ -2040,6 +2143,8 @@ export interface components {
             reason?: string | null;
             /** @description Unknown while no router reads the source. */
             lag?: components["schemas"]["Lag"] | null;
+            /** @description For a database, a search cluster or a webhook, once a router has looked at it. */
+            guarantee?: components["schemas"]["Guarantee"] | null;
             /** @description Each step's plugin, with the version that the rule pins. */
             plugins: components["schemas"]["PluginRef"][];
         };
@@ -2048,6 +2153,8 @@ export interface components {
          * @enum {string}
          */
         State: "live" | "loading" | "catching_up" | "paused" | "held";
+        /** @description How often an endpoint gets each delivery. Ordered from best to worst. */
+        Guarantee: ("exactly_once" | "at_least_once") | "no_duplicates";
         ReplayStatus: {
             /** Format: int64 */
             id: number;
@@ -2142,8 +2249,33 @@ export interface components {
              */
             unmatched?: number | null;
         };
+        /** @description What a bad event does to its request. */
+        OnInvalid: "refuse" | "skip" | "keep";
+        Ingested: {
+            /**
+             * Format: uint
+             * @description How many events Kafka has acknowledged.
+             */
+            accepted: number;
+            /**
+             * Format: uint
+             * @description How many were bad, if the request went on in spite of those.
+             */
+            invalid?: number;
+            /** @description The first hundred of them. */
+            errors?: components["schemas"]["BadEvent"][];
+        };
+        BadEvent: {
+            /** Format: uint */
+            line: number;
+            reason: string;
+            /** @description Whether it was written all the same. */
+            kept: boolean;
+        };
         TokenRequest: {
             role: components["schemas"]["Role"];
+            /** @description The only one that a writer may send to. By default it may to those that its team reads whole. */
+            source?: components["schemas"]["Name"] | null;
             /** @description Says who or what uses it. */
             name?: components["schemas"]["Name"] | null;
             /** @description Such as `12h` or `365d`. The default is `90d`. */
@@ -2156,6 +2288,8 @@ export interface components {
             id: components["schemas"]["Name"];
             team: components["schemas"]["Name"];
             role: components["schemas"]["Role"];
+            /** @description The only one that a writer may send to. */
+            source?: components["schemas"]["Name"] | null;
             /** @description Says who or what uses it. */
             name?: components["schemas"]["Name"] | null;
             author: string;
@@ -2169,6 +2303,8 @@ export interface components {
             id: components["schemas"]["Name"];
             team: components["schemas"]["Name"];
             role: components["schemas"]["Role"];
+            /** @description The only one that a writer may send to. */
+            source?: components["schemas"]["Name"] | null;
             /** @description Says who or what uses it. */
             name?: components["schemas"]["Name"] | null;
             author: string;
@@ -2223,9 +2359,11 @@ export interface components {
             timestamp: number;
             /** @description Only a delivery has one. */
             destination?: components["schemas"]["Name"] | null;
-            /** @description A delivery has a topic, or the path of a file's folder. */
+            /** @description A delivery has a topic, the path of a file's folder, a table or an index, or is for a webhook. */
             topic?: string | null;
             path?: string | null;
+            table?: string | null;
+            index?: string | null;
             key?: string | null;
             headers: {
                 [key: string]: string | null;
@@ -2291,6 +2429,23 @@ export interface components {
             skipped: boolean;
             /** @description Pass it as `after` to go on from here. */
             next: string;
+        };
+        DestinationCheck: {
+            /** @description Whether nothing is wrong, with it or with any of its tables. */
+            ok: boolean;
+            /** @description What answered. */
+            server?: string | null;
+            /** @description Why it cannot be used. */
+            problem?: string | null;
+            /** @description Those that rules write to. */
+            tables: components["schemas"]["TableCheck"][];
+        };
+        TableCheck: {
+            /** @description `team/name`. */
+            rule: string;
+            table: string;
+            guarantee?: components["schemas"]["Guarantee"] | null;
+            problem?: string | null;
         };
         /** @description A line that a plugin logged, or the reason why it failed. */
         PluginLog: {
@@ -2558,7 +2713,7 @@ export interface components {
             /** @default null */
             destination?: string | null;
             /**
-             * @description Or a file's folder.
+             * @description Or a file's folder, a table or an index.
              * @default null
              */
             topic?: string | null;
@@ -3223,6 +3378,8 @@ export interface operations {
                     /** @description Where reading begins when the source is first loaded. */
                     start?: components["schemas"]["Start"];
                     dead_letters?: components["schemas"]["DeadLetters"];
+                    /** @description How it takes events over HTTP. */
+                    ingest?: components["schemas"]["Ingest"];
                     /** @description The teams that may read it. */
                     teams?: components["schemas"]["SourceGrant"][];
                     /** @constant */
@@ -3243,6 +3400,8 @@ export interface operations {
                     /** @description Where reading begins when the source is first loaded. */
                     start?: components["schemas"]["Start"];
                     dead_letters?: components["schemas"]["DeadLetters"];
+                    /** @description How it takes events over HTTP. */
+                    ingest?: components["schemas"]["Ingest"];
                     /** @description The teams that may read it. */
                     teams?: components["schemas"]["SourceGrant"][];
                     /** @constant */
@@ -3580,6 +3739,12 @@ export interface operations {
                     name?: components["schemas"]["Name"];
                     kafka?: components["schemas"]["KafkaDestination"] | null;
                     files?: components["schemas"]["FilesDestination"] | null;
+                    postgres?: components["schemas"]["Endpoint"] | null;
+                    clickhouse?: components["schemas"]["Endpoint"] | null;
+                    starrocks?: components["schemas"]["Endpoint"] | null;
+                    elasticsearch?: components["schemas"]["Endpoint"] | null;
+                    opensearch?: components["schemas"]["Endpoint"] | null;
+                    webhook?: components["schemas"]["Endpoint"] | null;
                     /** @description The same as `kafka.create_topics`. */
                     create_topics?: boolean;
                     /** @description The same as `kafka.exactly_once`. */
@@ -3594,6 +3759,12 @@ export interface operations {
                     name?: components["schemas"]["Name"];
                     kafka?: components["schemas"]["KafkaDestination"] | null;
                     files?: components["schemas"]["FilesDestination"] | null;
+                    postgres?: components["schemas"]["Endpoint"] | null;
+                    clickhouse?: components["schemas"]["Endpoint"] | null;
+                    starrocks?: components["schemas"]["Endpoint"] | null;
+                    elasticsearch?: components["schemas"]["Endpoint"] | null;
+                    opensearch?: components["schemas"]["Endpoint"] | null;
+                    webhook?: components["schemas"]["Endpoint"] | null;
                     /** @description The same as `kafka.create_topics`. */
                     create_topics?: boolean;
                     /** @description The same as `kafka.exactly_once`. */
@@ -5411,6 +5582,112 @@ export interface operations {
             };
         };
     };
+    post_ingest_source: {
+        parameters: {
+            query?: {
+                /** @description One of the source's topics. */
+                topic?: string;
+                /** @description Each event's key: a path such as `$.user.id`, a template, or plain text. */
+                key?: string;
+                /**
+                 * @description Each event's own id, as a path or a template. Plain text is the request's id, which each
+                 *     event adds its place to.
+                 */
+                id?: string;
+                /** @description Where the body starts in the file that `id` stands for, in bytes. */
+                offset?: number;
+                /** @description Defaults to `refuse`. */
+                invalid?: components["schemas"]["OnInvalid"];
+            };
+            header?: {
+                /** @description `gzip`, if the body is. */
+                "Content-Encoding"?: string;
+                /** @description The same as a plain `id`. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                source: components["schemas"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": unknown;
+                "application/x-ndjson": string;
+                "text/plain": string;
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ingested"];
+                };
+            };
+            /** @description The request is wrong or not allowed, or a source's Kafka failed */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The database or the server failed */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    options_ingest_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                source: components["schemas"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            /** @description The request is wrong or not allowed, or a source's Kafka failed */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The database or the server failed */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     get_teams_team_status: {
         parameters: {
             query?: never;
@@ -5957,6 +6234,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["DeadLetter"];
+                };
+            };
+            /** @description The request is wrong or not allowed, or a source's Kafka failed */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The database or the server failed */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_destinations_name_check: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["schemas"]["Name"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DestinationCheck"];
                 };
             };
             /** @description The request is wrong or not allowed, or a source's Kafka failed */

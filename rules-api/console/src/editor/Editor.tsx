@@ -18,14 +18,15 @@ import { Badge } from "../ui/Badge";
 import { Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import type { Catalog } from "./catalog";
-import { RULE_YAML, trialName, useDraft } from "./draft";
+import { RULE_YAML, trialName } from "./draft";
 import { RuleForm } from "./RuleForm";
 import { Samples } from "./Samples";
 import { TemplateBar } from "./TemplateBar";
+import { useDraft } from "./useDraft";
 
-/** `start` has no name if the rule is new. */
-export function Editor({ start, catalog }: { start: Rule; catalog: Catalog }) {
-  const { rule, change, forget } = useDraft(start);
+/** `stored` has no name if the rule is new. */
+export function Editor({ stored, catalog }: { stored: Rule; catalog: Catalog }) {
+  const { start, rule, change, forget } = useDraft(stored);
   const [mode, setMode] = useState<Mode>("Form");
   const [isReviewing, setReviewing] = useState(false);
   const [form, isNew] = [useId(), start.name === ""];

@@ -16,7 +16,7 @@ export function NewRulePage() {
   const [catalog, { mayEdit }] = [useCatalog(), useCaller()];
   const { data } = catalog;
   const [blank] = data?.teams.filter(mayEdit).flatMap((team) => blankRule(team, data) ?? []) ?? [];
-  if (data && blank) return <Editor start={blank} catalog={data} />;
+  if (data && blank) return <Editor stored={blank} catalog={data} />;
   return (
     <Page title="New rule" parent={PARENT}>
       <Loaded query={catalog}>
@@ -36,7 +36,7 @@ export function EditRulePage({ rule }: { rule: Owned }) {
   const stored = useQuery(["rule", rule], (signal) =>
     getResource({ kind: "Rule", ...rule }, signal),
   );
-  if (catalog.data && stored.data) return <Editor start={stored.data} catalog={catalog.data} />;
+  if (catalog.data && stored.data) return <Editor stored={stored.data} catalog={catalog.data} />;
   return (
     <Page title={`Edit ${referenceTo(rule)}`} parent={PARENT}>
       <Loaded query={stored}>{() => <Loaded query={catalog}>{() => null}</Loaded>}</Loaded>

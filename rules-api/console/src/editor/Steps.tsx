@@ -6,6 +6,8 @@ import { withField } from "../text/json";
 import { ListCard } from "./ListCard";
 import { mistakeIn, type PartProps } from "./part";
 
+const UNPINNED = "A saved step keeps its version, until you choose one here.";
+
 const startingStep = (plugin: string): Api["Step"] =>
   withField({ plugin }, "config", builtinOf(plugin)?.example);
 
@@ -33,7 +35,9 @@ export function Steps({ rule, catalog, mistake, onChange }: PartProps) {
           <div class="members">
             <SelectField
               label="Plugin"
-              hint={builtinOf(step.plugin)?.about}
+              hint={
+                builtinOf(step.plugin)?.about ?? (step.plugin.includes("@") ? undefined : UNPINNED)
+              }
               options={plugins}
               value={step.plugin}
               onChange={(plugin) =>

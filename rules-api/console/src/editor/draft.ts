@@ -1,12 +1,11 @@
 // A rule while it is being written.
 
-import { useState } from "preact/hooks";
 import { type Destination, NAME, type Owned, type Rule, type Source } from "../api/types";
 import type { Notation } from "../forms/ParsedField";
-import { isObject, isSame, parseJson } from "../text/json";
+import { type Fields, isObject } from "../text/json";
 import { parseYaml, toYaml } from "../text/yaml";
 import { type Catalog, grantedTo, simplestDestination } from "./catalog";
-import { suggestedTarget } from "./places";
+import { suggestedTarget, targetFieldsOf } from "./places";
 
 /** A draft can be tried before it has a name. */
 export function trialName({ team, name }: Owned): Owned {
@@ -22,13 +21,18 @@ export function blankRule(team: string, catalog: Catalog, name = ""): Rule | und
   return { kind: "Rule", team, name, source: source.name, to };
 }
 
-/** Targets that are still as they were suggested follow the new name. */
+/** A place that was suggested follows the new name, with whatever a template has added to it. */
 export function renamed(rule: Rule, owner: Owned, { destinations }: Catalog): Rule {
   const to = rule.to.map((target) => {
     const destination = destinations.find(({ name }) => name === target.destination);
-    const isSuggested =
-      destination && isSame(target, suggestedTarget(trialName(rule), destination));
-    return isSuggested ? suggestedTarget(trialName(owner), destination) : target;
+    const [field] = targetFieldsOf(destination).main;
+    if (!destination || !field) return target;
+    const placeIn = (some: Fields) => String(some[field]);
+    const suggested = (name: Owned) => placeIn(suggestedTarget(trialName(name), destination));
+    const [place, before] = [placeIn(target), suggested(rule)];
+    const added = place.slice(before.length);
+    const isSuggested = place.startsWith(before) && /^($|[./])/.test(added);
+    return isSuggested ? { ...target, [field]: suggested(owner) + added } : target;
   });
   return { ...rule, ...owner, to };
 }
@@ -69,23 +73,3 @@ export const RULE_YAML: Notation = {
     return rule;
   },
 };
-
-/** It outlasts a reload, a visit to another page and a new sign-in, unless `start` has changed. */
-export function useDraft(start: Rule) {
-  const key = `databus.draft.${start.team}/${start.name}`;
-  const [rule, setRule] = useState(() => {
-    const kept = parseJson(sessionStorage.getItem(key) ?? "null") as {
-      start: Rule;
-      rule: Rule;
-    } | null;
-    return kept && isSame(kept.start, start) ? kept.rule : start;
-  });
-  return {
-    rule,
-    change(rule: Rule) {
-      setRule(rule);
-      sessionStorage.setItem(key, JSON.stringify({ start, rule }));
-    },
-    forget: () => sessionStorage.removeItem(key),
-  };
-}

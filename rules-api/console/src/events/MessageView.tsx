@@ -7,8 +7,10 @@ export const placeOf = ({ topic, partition, offset }: Api["Origin"]) =>
   `${topic}[${partition}]@${offset}`;
 
 /** Where a delivery goes, or where an event is. */
-export function addressOf({ origin, destination, topic, path }: Message): string {
-  return destination ? [destination, topic ?? path].filter(Boolean).join(" → ") : placeOf(origin);
+export function addressOf({ origin, destination, topic, path, table, index }: Message): string {
+  return destination
+    ? [destination, topic ?? path ?? table ?? index].filter(Boolean).join(" → ")
+    : placeOf(origin);
 }
 
 /** The start of its value. */

@@ -101,8 +101,8 @@ export function StepTable({ steps }: { steps: Preview["steps"] }) {
         },
         { title: "In", kind: "number", cell: ({ events }) => count(events) },
         { title: "Out", kind: "number", cell: ({ passed }) => count(passed) },
-        { title: "Dropped", kind: "number", cell: ({ dropped }) => count(dropped) },
-        { title: "Rejected", kind: "number", cell: ({ rejected }) => count(rejected) },
+        { title: "Dropped", minor: true, kind: "number", cell: ({ dropped }) => count(dropped) },
+        { title: "Rejected", minor: true, kind: "number", cell: ({ rejected }) => count(rejected) },
         { title: "Time", kind: "number", cell: ({ microseconds }) => timeText(microseconds) },
       ]}
     />

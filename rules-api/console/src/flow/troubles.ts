@@ -2,6 +2,7 @@
 
 import type { Api } from "../api/types";
 import { count, duration, rate, relative } from "../text/format";
+import { patternOf } from "../text/pattern";
 import type { Tone } from "../ui/Badge";
 import type { Live } from "./useLive";
 
@@ -87,7 +88,7 @@ function sourceTrouble({ name, problem }: Api["SourceStatus"], lanes: Lane[]): T
 function byCause(lanes: Lane[], tone: Tone, state: string): Trouble[] {
   const groups = Map.groupBy(
     lanes,
-    ({ destination, reason }) => `${state} ${destination} ${reason}`,
+    ({ destination, reason }) => `${state} ${destination} ${patternOf(reason ?? "")}`,
   );
   const troubles = [...groups].map(([id, group]): Trouble => {
     const rules = rulesOf(group);

@@ -62,7 +62,7 @@ function MemberField({ member, value, onChange }: MemberProps) {
   const Text = useContext(EventFields) ? PathField : TextField;
   const needsYaml = useLatch(!fits(shape, value));
   if (needsYaml || shape.form === "yaml")
-    return <ParsedField {...field} {...{ value, onChange }} />;
+    return <ParsedField {...field} {...{ value, onChange }} placeholder={placeholder || "YAML"} />;
 
   switch (shape.form) {
     case "text":

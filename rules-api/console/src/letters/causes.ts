@@ -1,6 +1,7 @@
 // Groups dead letters whose causes differ only in the values that they quote.
 
 import type { Api } from "../api/types";
+import { patternOf } from "../text/pattern";
 
 export type Letter = Api["DeadLetter"];
 
@@ -14,11 +15,6 @@ export interface Cause {
 export const NEWEST = 1000;
 /** In milliseconds. Each request reads Kafka. */
 export const REFRESH = 5000;
-
-/** Steps, versions, paths and names such as `utf8` keep their digits. */
-export function patternOf(cause: string): string {
-  return cause.replace(/"(?:[^"\\]|\\.)*"/g, '"…"').replace(/(?<!step |[\w@.[])\d[\d.]*/g, "…");
-}
 
 /** The commonest first. */
 export function causesOf(letters: Letter[]): Cause[] {

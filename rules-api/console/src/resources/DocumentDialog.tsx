@@ -64,7 +64,7 @@ export function DocumentDialog({ kind, start, onClose }: Props) {
             onChange={(read) => setDocument(read as Resource)}
           />
         )}
-        <div class="row spread">
+        <div class="row spread dialog-foot">
           <ModeSwitch mode={mode} form={form} onChange={setMode} />
           <button type="submit" class="button primary">
             Review and save

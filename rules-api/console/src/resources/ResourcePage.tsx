@@ -14,6 +14,7 @@ import { Empty, Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Table } from "../ui/Table";
 import { Tabs } from "../ui/Tabs";
+import { CheckDialog } from "./CheckDialog";
 import { Definition } from "./Definition";
 import { DeleteButton } from "./DeleteButton";
 import { DocumentDialog } from "./DocumentDialog";
@@ -25,6 +26,9 @@ export function ResourcePage({ of, tab }: { of: DocumentKey; tab?: string }) {
   const { mayEdit, operator } = useCaller();
   const actions = stored.data && mayEdit(of.team) && (
     <>
+      {of.kind === "Destination" && (
+        <Opener label="Check">{(close) => <CheckDialog name={of.name} onClose={close} />}</Opener>
+      )}
       <DeleteButton of={of} />
       <Opener label="Edit" look="primary">
         {(close) => <DocumentDialog kind={of.kind} start={stored.data} onClose={close} />}

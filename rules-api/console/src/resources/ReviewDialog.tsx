@@ -1,6 +1,6 @@
 // Shows what saving a document would change, and then saves exactly that.
 
-import { api } from "../api/client";
+import { type ApiError, api } from "../api/client";
 import { keyOf, WAIT } from "../api/resources";
 import { type Resource, referenceTo } from "../api/types";
 import { useQuery } from "../api/useQuery";
@@ -29,10 +29,13 @@ export function ReviewDialog({ document, start, onSaved, onClose }: Props) {
 
   const { action, consent } = useBacklogConsent(async (discard_backlog) => {
     const unchanged_since = comparison.data?.revision;
-    tellOutcome(
-      `Saved ${name}`,
-      await api.post("/apply", { body, unchanged_since, discard_backlog, wait: WAIT }),
-    );
+    const saving = api.post("/apply", { body, unchanged_since, discard_backlog, wait: WAIT });
+    const receipt = await saving.catch((error: ApiError) => {
+      if (error.status !== 412) throw error;
+      comparison.reload();
+      throw new Error("Nothing was saved, since it has just been changed. Look at the new diff.");
+    });
+    tellOutcome(`Saved ${name}`, receipt);
     onSaved();
   });
 

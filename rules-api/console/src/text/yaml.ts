@@ -1,6 +1,6 @@
 // YAML as the server reads it: only true, false, null and decimal numbers are not text.
 
-import { parse, type ScalarTag, stringify } from "yaml";
+import { parseAllDocuments, type ScalarTag, stringify } from "yaml";
 import { exactNumber, isExactNumber } from "./json";
 
 const NULL: ScalarTag = {
@@ -42,9 +42,15 @@ function number(text: string): unknown {
 
 const DIALECT = { schema: "failsafe", customTags: [NULL, BOOLEAN, NUMBER], merge: true };
 
-/** Undefined for a text that holds nothing. */
+/** Undefined for a text that holds nothing, or only null. */
 export function parseYaml(text: string): unknown {
-  return text.trim() === "" ? undefined : parse(text, { ...DIALECT, stringKeys: true });
+  const documents = parseAllDocuments(text, { ...DIALECT, stringKeys: true });
+  const [mistake] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
+  if (mistake) throw mistake;
+  const values = documents.map((document) => document.toJS()).filter((value) => value !== null);
+  if (values.length > 1)
+    throw new Error("This takes one document. Use `databus apply` for several.");
+  return values[0];
 }
 
 export function toYaml(value: unknown): string {

@@ -49,12 +49,18 @@ interface FormProps extends Props {
 }
 
 export function FormDialog({ action, verb, danger, children, ...dialog }: FormProps) {
+  const end = useRef<HTMLDivElement>(null);
+  // The error is below what may be a long form.
+  useLayoutEffect(() => {
+    const dialog = end.current?.closest("dialog");
+    if (action.error) dialog?.scrollTo(0, dialog.scrollHeight);
+  }, [action.error]);
   return (
     <Dialog {...dialog}>
       <Form onSubmit={action.run}>
         {children}
         <Failure error={action.error} />
-        <div class="row end">
+        <div ref={end} class="row end dialog-foot">
           <button type="button" class="button" onClick={dialog.onClose}>
             Cancel
           </button>
