@@ -1,15 +1,11 @@
 //! Rules in the router's own pipeline, with no broker and no store.
 
-use std::{
-    sync::{Arc, mpsc},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use databus_model::{
-    Bindings, Changes, Digest, Event, Headers, LaneId, Packed, PartitionId, Resource, Revision,
-    Rule, Stored,
+    Bindings, Digest, Event, Headers, LaneId, PartitionId, Resource, Revision, Rule, Stored,
 };
-use databus_pipeline::{Compiler, PluginCode, Routes, Stopped, Worker};
+use databus_pipeline::{PluginCode, Routes, Worker, compile_once};
 use databus_plugin_host::Host;
 use serde_json::{Value, json};
 
@@ -48,25 +44,11 @@ pub fn compile(host: &Host, conditions: &[&str], steps: &[Value]) -> Arc<Routes>
             resource: Resource::Rule(rule),
         }
     };
-    let (wake, woken) = mpsc::channel();
-    let wake = move || _ = wake.send(());
-    let mut compiler = Compiler::new(host.clone(), Arc::new(NoUploads), wake);
-    compiler.apply(&Changes {
-        put: (1..)
-            .zip(conditions)
-            .map(stored)
-            .map(|it| Packed::new(&it))
-            .collect(),
-        ..Changes::default()
-    });
-    loop {
-        let routes = compiler.snapshot().routes(&"in".parse().unwrap());
-        let Some((_, stopped)) = routes.stopped().next() else {
-            return routes.clone();
-        };
-        assert!(matches!(stopped, Stopped::Loading), "{stopped:?}");
-        woken.recv().unwrap();
-    }
+    let rules = (1..).zip(conditions).map(stored).collect();
+    let (code, source) = (Arc::new(NoUploads), "in".parse().unwrap());
+    let routes = compile_once(host.clone(), code, rules, &source, Duration::MAX);
+    assert_eq!(routes.stopped().next(), None);
+    routes
 }
 
 impl Routed {

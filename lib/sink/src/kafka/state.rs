@@ -11,6 +11,7 @@ use databus_lanes::Ack;
 use databus_pipeline::Delivery;
 use foldhash::HashMap;
 use slab::Slab;
+use smallvec::SmallVec;
 
 use super::{
     outlet::Writer,
@@ -56,6 +57,9 @@ pub struct Reserved {
     first: i64,
 }
 
+/// Among many rules, most shipments are one delivery.
+pub type Reservations = SmallVec<[Reserved; 1]>;
+
 impl Reserved {
     /// Packs the flight and the event's distance from its first. If that does not fit, a failure
     /// only rewinds further than it had to.
@@ -66,10 +70,10 @@ impl Reserved {
 
 impl State {
     /// Makes room for as many whole events as the gates allow.
-    pub fn reserve(&mut self, shipment: &Shipment) -> (Vec<Reserved>, Sent) {
+    pub fn reserve(&mut self, shipment: &Shipment) -> (Reservations, Sent) {
         let now = Instant::now();
-        let (mut reserved, mut sent) = (Vec::new(), Sent::default());
-        let mut topics = Vec::new();
+        let (mut reserved, mut sent) = (Reservations::new(), Sent::default());
+        let mut topics = SmallVec::new();
         for event in shipment.deliveries.chunk_by(|a, b| a.event == b.event) {
             if let Err(closed) = self.admit(event, shipment, &mut topics, now) {
                 // One look-up then serves the rest of the shipment.
@@ -102,10 +106,11 @@ impl State {
         &mut self,
         event: &[Delivery],
         shipment: &Shipment,
-        topics: &mut Vec<usize>,
+        topics: &mut SmallVec<[usize; 2]>,
         now: Instant,
     ) -> Result<(), Closed> {
-        let last = topics.drain(..).next_back();
+        let last = topics.pop();
+        topics.clear();
         for delivery in event {
             let same = last.filter(|&index| *self.topics[index].name == *delivery.topic);
             let index =
@@ -132,7 +137,7 @@ impl State {
         shipment: &Shipment,
         index: usize,
         topic_index: usize,
-        reserved: &mut Vec<Reserved>,
+        reserved: &mut Reservations,
         now: Instant,
     ) {
         let (delivery, topic) = (&shipment.deliveries[index], &mut self.topics[topic_index]);
