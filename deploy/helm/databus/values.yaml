@@ -36,6 +36,8 @@ router:
   tolerations: []
 
 api:
+  # In place of image.tag. In an upgrade, it keeps these at the old version until the routers are new.
+  tag: ""
   replicas: 2
   drainSeconds: 30
   maxUnavailable: 1

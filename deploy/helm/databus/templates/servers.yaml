@@ -43,7 +43,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: {{ $role }}
-          image: {{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}
+          image: {{ $.Values.image.repository }}:{{ $own.tag | default $.Values.image.tag | default $.Chart.AppVersion }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args: {{- prepend $own.args $role | toYaml | nindent 12 }}
           envFrom: {{- toYaml $.Values.envFrom | nindent 12 }}
