@@ -51,6 +51,8 @@ pub enum Cause {
 pub struct Gate {
     pub state: LaneState,
     pub reason: Option<String>,
+    /// Whether the reason has a plugin's words.
+    pub by_plugin: bool,
     pub open: bool,
     pub slow: Option<Slow>,
 }
@@ -86,14 +88,6 @@ impl Cause {
 }
 
 impl Holds {
-    /// Whether the lane last stopped for a plugin, whose words may quote an event.
-    pub fn is_by_plugin(&self, lane: LaneId) -> bool {
-        let holds = self.0.lock();
-        holds
-            .get(&lane)
-            .is_some_and(|hold| matches!(hold.cause, Cause::Pipeline(_)))
-    }
-
     pub fn put(&self, plan: &Plan, lane: LaneId, cause: Cause) {
         let destination = plan.lane(lane).map_or("", |lane| &lane.destination);
         STOPS.of([destination, cause.label()]).increment(1);
@@ -153,6 +147,7 @@ impl<'a> Gates<'a> {
             Cause::Pipeline(PluginFailing { reason, retry_at }) if now < retry_at + PROBE_TIME => {
                 Gate {
                     state: LaneState::Held,
+                    by_plugin: true,
                     open: now >= retry_at,
                     ..Gate::slow(plugins, reason)
                 }
@@ -199,6 +194,7 @@ impl Gate {
     const OPEN: Self = Self {
         state: LaneState::CatchingUp,
         reason: None,
+        by_plugin: false,
         open: true,
         slow: None,
     };
@@ -229,7 +225,7 @@ impl Gate {
             state,
             reason,
             open: false,
-            slow: None,
+            ..Self::OPEN
         }
     }
 }

@@ -44,10 +44,14 @@ impl Landmarks {
             .nearest(offset)
             .map(|(_, timestamp)| (now - timestamp).max(0) / 1000);
         let left = |(retention, age): (Duration, i64)| (retention.as_secs() as i64 - age).max(0);
+        let used = |(retention, age): (Duration, i64)| {
+            (age as f64 / retention.as_secs_f64().max(1.0)).min(1.0)
+        };
         Lag {
             events: end - offset,
             seconds: age.unwrap_or_default(),
             retention_seconds: retention.zip(age).map(left),
+            retention_used: retention.zip(age).map_or(0.0, used),
         }
     }
 
@@ -56,5 +60,24 @@ impl Landmarks {
             .range(..=offset)
             .next_back()
             .map(|(&offset, &timestamp)| (offset, timestamp))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lag(minutes_old: i64, minutes_kept: u64) -> Lag {
+        let mut landmarks = Landmarks::new(&Checkpoint::at(0));
+        let now = jiff::Timestamp::now().as_millisecond();
+        landmarks.note(0, Some(now - minutes_old * 60_000));
+        landmarks.lag(0, 1, Some(Duration::from_secs(minutes_kept * 60)))
+    }
+
+    #[test]
+    fn each_topic_is_measured_against_its_own_retention() {
+        assert!(!lag(600, 10_000).merge(lag(1, 60)).is_expiring());
+        assert!(lag(600, 10_000).merge(lag(50, 60)).is_expiring());
+        assert!(lag(9000, 10_000).merge(lag(1, 60)).is_expiring());
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     plan::{Outlets, Plan},
     quota::Quotas,
     rotation::Rotation,
-    source::Source,
+    source::{Concern, Source},
     supervisor,
     threads::{join, spawn},
     workers::Work,
@@ -76,16 +76,20 @@ pub fn run(shared: &Arc<Shared>, host: Host, connector: &dyn Connector, work: Se
         if !failed || shared.loaded.load().is_some() {
             loader.publish();
         }
-        let rotated = shared.runtime.block_on(async {
-            tokio::select! {
-                Ok(()) = latest.changed() => {}
-                () = shared.reload.notified() => {}
-                () = tokio::time::sleep(RETRY), if failed => {}
-                rotated = loader.rotation.next() => return rotated,
+        loop {
+            let has_news = shared.runtime.block_on(async {
+                tokio::select! {
+                    Ok(()) = latest.changed() => {}
+                    () = shared.reload.notified() => {}
+                    () = tokio::time::sleep(RETRY), if failed => {}
+                    () = loader.rotation.due() => return false,
+                }
+                true
+            });
+            if has_news || loader.rotate() {
+                break;
             }
-            Vec::new()
-        });
-        loader.reconnect(rotated);
+        }
     }
     loader.definitions.clear();
     loader.stop_deleted_sources();
@@ -148,8 +152,15 @@ impl Loader<'_> {
         }
     }
 
-    /// Takes effect when the next plan is published.
-    fn reconnect(&mut self, resources: Vec<Resource>) {
+    /// Takes up the secret files that have changed. Returns whether a new plan is due.
+    fn rotate(&mut self) -> bool {
+        let resources = self
+            .rotation
+            .changed(|key| match self.running.get(&key.name) {
+                Some((source, _)) if key.kind == Kind::Source => can_restart(self.shared, source),
+                _ => true,
+            });
+        let has_changed = self.compiler.reread_grants() || !resources.is_empty();
         for resource in resources {
             let name = resource.key().name;
             if let Resource::Destination(destination) = resource {
@@ -159,6 +170,7 @@ impl Loader<'_> {
                 source.stopping.store(true, Relaxed);
             }
         }
+        has_changed
     }
 
     fn publish(&mut self) {
@@ -214,6 +226,16 @@ impl Loader<'_> {
         self.stopping
             .extend(deleted.map(|(_, running)| stop(running)));
     }
+}
+
+/// Without the database, a source could neither store its place nor claim its partitions again.
+fn can_restart(shared: &Shared, source: &Source) -> bool {
+    let saves = !(source.health.lock().problems).contains_key(&Concern::Checkpoints);
+    let answers = async {
+        let answer = tokio::time::timeout(RETRY, shared.store.revision()).await;
+        matches!(answer, Ok(Ok(_)))
+    };
+    source.owned().is_empty() || (saves && shared.runtime.block_on(answers))
 }
 
 fn stop((source, thread): (Arc<Source>, JoinHandle<()>)) -> JoinHandle<()> {

@@ -83,12 +83,7 @@ impl Reporter<'_> {
                 let key = (source.id, lane.lane);
                 self.alarms.insert(
                     key,
-                    raise_alarm(
-                        source,
-                        &plan,
-                        lane,
-                        before.get(&key).copied().unwrap_or_default(),
-                    ),
+                    raise_alarm(&plan, lane, before.get(&key).copied().unwrap_or_default()),
                 );
             }
             replaying |= !plan.replays.is_empty();
@@ -189,12 +184,14 @@ fn lane_reports(
                 lane,
                 state: LaneState::Held,
                 reason: Some(reason.clone()),
+                by_plugin: false,
                 lag,
             },
             None => LaneReport {
                 lane,
                 state: gate.state,
                 reason: gate.reason,
+                by_plugin: gate.by_plugin,
                 lag,
             },
         }
@@ -236,7 +233,7 @@ fn lanes_of_failing_topics(plan: &Plan) -> HashMap<LaneId, String> {
 }
 
 /// Logs a lane's trouble when it starts, not at every report.
-fn raise_alarm(source: &Source, plan: &Plan, report: &LaneReport, before: Alarm) -> Alarm {
+fn raise_alarm(plan: &Plan, report: &LaneReport, before: Alarm) -> Alarm {
     let left = report.lag.retention_seconds;
     let alarm = Alarm {
         stuck: report.state.is_stuck(),
@@ -247,11 +244,7 @@ fn raise_alarm(source: &Source, plan: &Plan, report: &LaneReport, before: Alarm)
         None => "undecodable events".to_owned(),
     };
     if alarm.stuck && !before.stuck {
-        let reason = match source.holds.is_by_plugin(report.lane) {
-            true => "a plugin keeps failing, and `databus status` says how",
-            false => report.reason.as_deref().unwrap_or_default(),
-        };
-        tracing::warn!(lane = lane(), "held: {reason}");
+        tracing::warn!(lane = lane(), "held: {}", report.discreet_reason());
     }
     if alarm.expiring && !before.expiring {
         tracing::warn!(

@@ -9,8 +9,15 @@ const INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Rotation {
-    watched: BTreeMap<Key, (Resource, Digest)>,
+    watched: BTreeMap<Key, Watched>,
     looked_at: Option<Instant>,
+}
+
+struct Watched {
+    resource: Resource,
+    connected_with: Vec<Option<Digest>>,
+    /// It was edited while its files differed from those, so what it now uses is not known.
+    in_doubt: bool,
 }
 
 impl Rotation {
@@ -19,35 +26,49 @@ impl Rotation {
         for key in &changes.deleted {
             self.watched.remove(key);
         }
-        for resource in changes.put_but_rules().map(|stored| stored.resource) {
-            let Some(now) = resource.outside_settings() else {
-                continue;
-            };
-            // An edit of its grants makes no new connection, so it must not hide a change.
-            let unnoticed = (self.watched.remove(&resource.key()))
-                .filter(|(before, digest)| before.outside_settings().as_ref() != Some(digest));
-            let connected_with = unnoticed.map_or(now, |(_, digest)| digest);
-            self.watched
-                .insert(resource.key(), (resource, connected_with));
+        for stored in changes.put_but_rules() {
+            self.watch(stored.resource);
         }
     }
 
-    /// Waits for the next resources whose files have changed. It may be cancelled.
-    pub async fn next(&mut self) -> Vec<Resource> {
-        loop {
-            sleep_until(*self.looked_at.get_or_insert_with(Instant::now) + INTERVAL).await;
-            self.looked_at = None;
-            let mut changed = Vec::new();
-            for (key, (resource, digest)) in &mut self.watched {
-                if let Some(now) = resource.outside_settings().filter(|now| now != digest) {
-                    tracing::info!("the secrets of {} have changed", key.described());
-                    *digest = now;
-                    changed.push(resource.clone());
-                }
-            }
-            if !changed.is_empty() {
-                return changed;
+    fn watch(&mut self, resource: Resource) {
+        let (key, now) = (resource.key(), resource.outside_settings());
+        // An edit of its grants makes no new connection, so it must not hide a change.
+        let unnoticed = self.watched.remove(&key).filter(|before| {
+            let differs = before.resource.outside_settings() != before.connected_with;
+            before.connected_with.len() == now.len() && (before.in_doubt || differs)
+        });
+        if !now.is_empty() {
+            let watched = Watched {
+                resource,
+                in_doubt: unnoticed.is_some(),
+                connected_with: unnoticed.map_or(now, |before| before.connected_with),
+            };
+            self.watched.insert(key, watched);
+        }
+    }
+
+    /// Waits until it is time to look at the files again. It may be cancelled.
+    pub async fn due(&mut self) {
+        sleep_until(*self.looked_at.get_or_insert_with(Instant::now) + INTERVAL).await;
+        self.looked_at = None;
+    }
+
+    /// The resources whose files have changed. One that cannot reconnect now is offered again.
+    pub fn changed(&mut self, can_reconnect: impl Fn(&Key) -> bool) -> Vec<Resource> {
+        let mut changed = Vec::new();
+        for (key, watched) in &mut self.watched {
+            let now = watched.resource.outside_settings();
+            let mut files = watched.connected_with.iter().zip(&now);
+            // A connection that works is not given up for one that cannot be made.
+            let has_lost_one = files.any(|(before, now)| before.is_some() && now.is_none());
+            let differs = watched.in_doubt || now != watched.connected_with;
+            if differs && !has_lost_one && can_reconnect(key) {
+                tracing::info!("the secrets of {} have changed", key.described());
+                (watched.connected_with, watched.in_doubt) = (now, false);
+                changed.push(watched.resource.clone());
             }
         }
+        changed
     }
 }

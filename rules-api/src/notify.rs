@@ -62,19 +62,11 @@ pub async fn run(store: Store, mut stop: oneshot::Receiver<()>) {
     for outcome in ["sent", "failed"] {
         NOTIFICATIONS.of([outcome]).increment(0);
     }
-    let mut notifier = Notifier {
-        store,
-        name: notice::random_id(),
-        watchlist: Watchlist::default(),
-        memory: None,
-        calls: HashMap::new(),
-        answered: Arc::default(),
-    };
+    let mut notifier = Notifier::new(&store);
     loop {
-        match notifier.look().await {
-            Ok(()) => notifier.send(),
-            Err(error) => tracing::debug!(%error, "cannot look for what to notify of"),
-        }
+        // After a panic, a new one goes on from what was last saved.
+        let round = tokio::spawn(notifier.round()).await;
+        notifier = round.unwrap_or_else(|_| Notifier::new(&store));
         tokio::select! {
             () = sleep(INTERVAL) => {}
             // Many teams' answers share one save.
@@ -88,6 +80,25 @@ pub async fn run(store: Store, mut stop: oneshot::Receiver<()>) {
 }
 
 impl Notifier {
+    fn new(store: &Store) -> Self {
+        Self {
+            store: store.clone(),
+            name: notice::random_id(),
+            watchlist: Watchlist::default(),
+            memory: None,
+            calls: HashMap::new(),
+            answered: Arc::default(),
+        }
+    }
+
+    async fn round(mut self) -> Self {
+        match self.look().await {
+            Ok(()) => self.send(),
+            Err(error) => tracing::debug!(%error, "cannot look for what to notify of"),
+        }
+        self
+    }
+
     async fn hand_over(mut self) -> Result<(), Error> {
         let answers = async {
             let running = self.calls.values().flat_map(|call| &call.running);
@@ -108,7 +119,9 @@ impl Notifier {
     async fn look(&mut self) -> Result<(), Error> {
         let store = self.store.clone();
         self.watchlist.refresh(&store).await?;
-        if self.watchlist.webhooks.is_empty() {
+        // When the last webhook goes, one more look forgets what was waiting for it.
+        let is_idle = self.watchlist.webhooks.is_empty();
+        if is_idle && self.memory.is_none() {
             return Ok(());
         }
         // Taken, so that after any failure it is read again as it was last saved.
@@ -126,8 +139,10 @@ impl Notifier {
             store.gaps_after(memory.last_gap).await?.into_iter().unzip();
         memory.last_gap = ids.last().copied().unwrap_or(memory.last_gap);
         let mut changed = !gaps.is_empty();
+        self.watchlist.recall_replays(&store, &gaps).await?;
         let mut sightings = self.watchlist.sightings(&reports, &gaps);
         let (webhooks, now) = (&self.watchlist.webhooks, Instant::now());
+        changed |= memory.teams.keys().any(|team| !webhooks.contains_key(team));
         memory.teams.retain(|team, _| webhooks.contains_key(team));
         self.calls.retain(|team, _| webhooks.contains_key(team));
         for (team, webhook) in webhooks {
@@ -148,7 +163,7 @@ impl Notifier {
             }
             false => Some(version),
         };
-        self.memory = saved.map(|version| (version, memory));
+        self.memory = saved.filter(|_| !is_idle).map(|version| (version, memory));
         Ok(())
     }
 
@@ -160,7 +175,10 @@ impl Notifier {
             let Some(notice) = episodes.outbox.front().filter(|_| call.is_due()) else {
                 continue;
             };
-            let (notice, webhook) = (notice.clone(), self.watchlist.webhooks[team].clone());
+            let Some(webhook) = self.watchlist.webhooks.get(team) else {
+                continue;
+            };
+            let (notice, webhook) = (notice.clone(), webhook.clone());
             let ((tell, told), answered) = (oneshot::channel(), self.answered.clone());
             call.running = Some(told);
             tokio::spawn(async move {

@@ -1,7 +1,8 @@
 //! The counts add up, whatever befalls the events, and the series stay few.
 
 use databus_testkit::{
-    Client, Document, Kafka, Lake, Proxied, Route, eventually, free_address, padded, wait_until,
+    Client, Databus, Document, Kafka, Lake, Proxied, Route, Traffic, eventually, free_address,
+    padded, postgres_url, unique, wait_until,
 };
 use serde_json::json;
 
@@ -136,6 +137,30 @@ fn an_unacknowledged_event_is_pending_and_a_resent_one_counts_once() {
     expect_settled(&databus, "all", [10_000, 10_000, 0]);
     expect_settled(&databus, "witness", [20_000, 0, 0]);
     assert!(databus.metric("deliveries") > 30_000, "nothing was resent");
+}
+
+#[test]
+fn a_rebalance_under_load_leaves_nothing_pending() {
+    let (route, database, group) = (Route::new(4), postgres_url(), unique("group"));
+    let first = Databus::start("serve", &database);
+    let source = route.source().with("kafka.group", &group);
+    first.apply([Document::team(), source, route.destination(), route.rule()]);
+    let traffic = Traffic::numbered(&route.input, 1000);
+    wait_until(|| books(&first, &[]).delivered > 0);
+
+    let second = Databus::start("serve", &database);
+    wait_until(|| books(&second, &[]).delivered > 0);
+    let sent = traffic.stop();
+
+    let repeats = route.output.expect_at_least_once(sent.clone()) as u64;
+    let both = || [books(&first, &[]), books(&second, &[])];
+    eventually(both, |[a, b]| {
+        let delivered = a.delivered + b.delivered;
+        let released = a.released + b.released;
+        a.pending + b.pending == 0
+            && delivered <= sent.end + repeats
+            && delivered + released >= sent.end
+    });
 }
 
 #[test]

@@ -167,3 +167,34 @@ fn a_team_behind_slow_steps_falls_behind_and_catches_up_in_order() {
     odd.expect_once((1..EVENTS).step_by(2));
     assert!(databus.metric("events_reread") > 0, "it never fell behind");
 }
+
+#[test]
+fn a_grant_takes_up_its_new_key_without_a_restart() {
+    let (route, folder) = (Route::new(1), tempfile::TempDir::new().unwrap());
+    let file = folder.path().join("pepper");
+    let key = format!("${{file:{}}}", file.display());
+    let mask =
+        json!({"plugin": "builtin/mask", "config": {"fields": ["$.email"], "hash_key": key}});
+    let grant = json!({"name": TEAM, "steps": [mask]});
+    std::fs::write(&file, "first").unwrap();
+    let source = route.source().with("teams", [grant]);
+    let mut databus = Databus::running([source, route.destination(), route.rule()]);
+    let sent = std::cell::Cell::new(0);
+    let pseudonym = || {
+        route.input.send([event(0)]);
+        sent.set(sent.get() + 1);
+        route.output.read(sent.get()).last().unwrap().json()["email"].clone()
+    };
+    let first = pseudonym();
+
+    std::fs::write(&file, "second").unwrap();
+    let second = eventually(pseudonym, |now| *now != first);
+
+    databus.terminate();
+    std::fs::remove_file(&file).unwrap();
+    databus.restart();
+    let reason = || databus.json(&["status"])["lanes"][0]["reason"].to_string();
+    eventually(reason, |why| why.contains("does not load"));
+    std::fs::write(&file, "second").unwrap();
+    assert_eq!(pseudonym(), second);
+}

@@ -1,8 +1,8 @@
 //! A team's webhook hears of each trouble once, and once of its end.
 
 use databus_testkit::{
-    Databus, Document, Inbox, Kafka, Record, Route, eventually, free_address, numbered,
-    postgres_url, printed, unique,
+    Databus, Document, Inbox, Kafka, Method, Record, Route, eventually, free_address, numbered,
+    postgres_url, printed, sql, unique,
 };
 use serde_json::{Value, json};
 
@@ -141,4 +141,72 @@ fn a_failing_webhook_is_tried_again_and_hears_that_no_router_runs() {
     );
     let refusal = printed(&editor.try_apply([team(&Inbox::open())], &[]));
     assert!(refusal.contains("only the operator"), "{refusal}");
+}
+
+#[test]
+fn the_last_webhook_can_go_while_a_notice_waits_for_it() {
+    let (route, down, inbox) = (Route::new(1), Inbox::open(), Inbox::open());
+    down.answer_with(503);
+    let database = postgres_url();
+    let api = Databus::start("api", &database);
+    let documents = [
+        team(&down),
+        route.source(),
+        route.destination(),
+        route.rule(),
+    ];
+    api.apply_with(documents, &[]);
+    eventually(|| down.posts().len(), |&tries| tries >= 1);
+
+    api.apply_with([Document::team()], &[]);
+    let memory = || sql(&database, "SELECT memory FROM notifier");
+    eventually(memory, |memory| !memory.contains("growth"));
+    api.apply_with([team(&inbox)], &[]);
+
+    let notice = expect(&inbox, &["held"]).remove(0);
+    assert_ne!(notice["id"], down.posts()[0].body["id"]);
+}
+
+#[test]
+fn what_a_plugin_says_is_not_passed_on() {
+    let (route, inbox) = (Route::new(1), Inbox::open());
+    let databus = route.run_rules([]);
+    databus.upload_probe("probe");
+    let crashing = route.rule().step("probe", json!({"do": "panic"}));
+    databus.apply([team(&inbox), crashing]);
+
+    route.input.send_numbered(0..2000);
+
+    databus.await_held("all", "told to panic");
+    let notice = expect(&inbox, &["held"]).remove(0).to_string();
+    assert!(notice.contains("a plugin keeps failing"), "{notice}");
+    assert!(!(notice + &databus.process.log()).contains("told to panic"));
+}
+
+#[test]
+fn a_replay_that_is_held_or_overtaken_is_told_of_under_its_rule() {
+    let (route, inbox) = (Route::new(1), Inbox::open());
+    let databus = route.run();
+    route.input.send_numbered(0..100);
+    route.output.expect_once(0..100);
+    databus.await_caught_up();
+    databus.apply([team(&inbox), route.destination().brokers(&free_address())]);
+
+    let range = json!({"from": "earliest"}).to_string();
+    databus.http(
+        Method::POST,
+        "/api/v1/teams/growth/rules/all/replays",
+        range,
+    );
+    expect(&inbox, &["held"]);
+    route.input.delete_before(60);
+    databus.apply([route.destination()]);
+
+    let lost = expect(&inbox, &["held", "lost", "recovered"]).remove(1);
+    assert_eq!(lost["rules"], json!(["growth/all"]));
+    let reason = lost["reason"].as_str().unwrap();
+    assert!(
+        reason.starts_with("in a replay: offsets 0 to 59"),
+        "{reason}"
+    );
 }

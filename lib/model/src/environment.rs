@@ -74,30 +74,36 @@ impl Connection {
 }
 
 impl Resource {
-    /// For a source or a destination: changes when a file that its connections read does.
-    pub fn outside_settings(&self) -> Option<Digest> {
+    /// For a source or a destination: one for each field of its connections that may read a
+    /// file, which changes when the file does. It is `None` while that cannot be read.
+    pub fn outside_settings(&self) -> Vec<Option<Digest>> {
         let mut document = match self {
-            Self::Source(_) | Self::Destination(_) => serde_json::to_value(self).ok()?,
-            _ => return None,
+            Self::Source(_) | Self::Destination(_) => serde_json::json!(self),
+            _ => return Vec::new(),
         };
         document["teams"].take();
-        let (mut unvisited, mut found) = (vec![(&document, false)], String::new());
-        while let Some((value, in_tls)) = unvisited.pop() {
+        let digest = |text: Result<String, String>| Some(Digest::of(text.ok()?.as_bytes()));
+        let (mut unvisited, mut found) = (vec![("", "", &document)], Vec::new());
+        while let Some((parent, name, value)) = unvisited.pop() {
             match value {
-                Value::String(text) if in_tls || text.contains("${file:") => {
-                    let of_pem = in_tls.then(|| pem(text).ok()).flatten();
-                    found.extend(of_pem.or_else(|| expanded(text).ok()));
-                    found.push('\0');
+                Value::String(text) if parent == "tls" && name != "key_password" => {
+                    found.push(digest(pem(text)));
                 }
-                Value::Array(items) => unvisited.extend(items.iter().map(|item| (item, false))),
+                Value::String(text) if text.contains("${file:") => {
+                    found.push(digest(expanded(text)));
+                }
+                Value::Array(items) => unvisited.extend(items.iter().map(|item| (name, "", item))),
                 Value::Object(fields) => {
-                    let fields = fields.iter();
-                    unvisited.extend(fields.map(|(name, field)| (field, in_tls || name == "tls")));
+                    unvisited.extend(
+                        fields
+                            .iter()
+                            .map(|(key, field)| (name, key.as_str(), field)),
+                    );
                 }
                 _ => {}
             }
         }
-        Some(Digest::of(found.as_bytes()))
+        found
     }
 }
 

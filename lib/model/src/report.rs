@@ -47,6 +47,8 @@ pub struct LaneReport {
     pub lane: LaneId,
     pub state: LaneState,
     pub reason: Option<String>,
+    /// Whether the reason has a plugin's words, which may quote an event.
+    pub by_plugin: bool,
     /// Over this router's partitions.
     pub lag: Lag,
 }
@@ -74,6 +76,9 @@ pub struct Lag {
     pub seconds: i64,
     /// How long until Kafka may delete the oldest of them, where that is known.
     pub retention_seconds: Option<i64>,
+    /// The largest share of its own topic's retention that any of them has lived through, or 0.
+    #[serde(default)]
+    pub retention_used: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -109,6 +114,16 @@ pub struct PluginLog {
     pub message: String,
 }
 
+impl LaneReport {
+    /// The reason, fit for a log or a webhook.
+    pub fn discreet_reason(&self) -> &str {
+        match self.by_plugin {
+            true => "a plugin keeps failing, and `databus status` says how",
+            false => self.reason.as_deref().unwrap_or_default(),
+        }
+    }
+}
+
 impl LaneState {
     /// Whether the lane stands still although nobody asked it to.
     pub fn is_stuck(self) -> bool {
@@ -117,15 +132,9 @@ impl LaneState {
 }
 
 impl Lag {
-    /// The share of its topic's retention that the oldest event has lived through, or else 0.
-    pub fn retention_used(self) -> f64 {
-        let whole = self.retention_seconds.map(|left| left + self.seconds);
-        whole.map_or(0.0, |whole| self.seconds as f64 / whole.max(1) as f64)
-    }
-
     /// Whether it is time to warn that retention will overtake it.
     pub fn is_expiring(self) -> bool {
-        self.retention_used() > 0.75
+        self.retention_used > 0.75
     }
 
     /// The lag of two partitions together.
@@ -135,6 +144,7 @@ impl Lag {
             events: self.events + other.events,
             seconds: self.seconds.max(other.seconds),
             retention_seconds: deadlines.into_iter().flatten().min(),
+            retention_used: self.retention_used.max(other.retention_used),
         }
     }
 }

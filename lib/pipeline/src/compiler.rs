@@ -125,6 +125,17 @@ impl Compiler {
         stale.into_iter().for_each(|name| self.recompile(&name));
     }
 
+    /// Loads again the grants whose secret files have changed. Returns whether there were any.
+    pub fn reread_grants(&mut self) -> bool {
+        let outdated = Vec::from_iter(self.narrowings.extract_if(|_, it| it.is_outdated()));
+        for ((team, source), _) in &outdated {
+            tracing::info!(%team, %source, "the secrets of a grant have changed");
+            let stale = Vec::from_iter(self.rules_of(team, source, |rule| rule.source == *source));
+            stale.iter().for_each(|name| self.recompile(name));
+        }
+        !outdated.is_empty()
+    }
+
     /// Never waits for a plugin: its rules are [`Stopped::Loading`] meanwhile.
     pub fn snapshot(&mut self) -> Snapshot {
         let has_loaded = |(team, name): &TeamName| {

@@ -24,6 +24,8 @@ pub(crate) struct Narrowing {
     pub written: SourceGrant,
     /// One for each step.
     pub loads: Vec<Arc<Load>>,
+    /// With the secrets that they were loaded with, or why those could not be read.
+    steps: Result<Vec<databus_model::Step>, String>,
     source: Name,
     version: u64,
     /// Or why the grant cannot be used, in words for the operator.
@@ -40,12 +42,13 @@ pub(crate) struct View {
 
 impl Narrowing {
     pub fn new(source: &Name, written: &SourceGrant, version: u64, loader: &mut Loader) -> Self {
-        let loads = written.steps().iter().map(|step| {
+        let steps = expanded_steps(written);
+        let loads = steps.iter().flatten().map(|step| {
             let PluginRef::Builtin(name) = &step.plugin else {
                 return Err(format!("{} is not a built-in plugin", step.plugin));
             };
-            let (code, config) = (CodeName::Builtin(name.clone()), step.expanded()?.config);
-            Ok(loader.load(written.team(), code, config.as_ref(), Vec::new()))
+            let code = CodeName::Builtin(name.clone());
+            Ok(loader.load(written.team(), code, step.config.as_ref(), Vec::new()))
         });
         let loads: Result<Vec<_>, String> = loads.collect();
         let when = written.when().map(Condition::parse).transpose();
@@ -54,10 +57,17 @@ impl Narrowing {
             when: loads.as_ref().map_err(String::clone).and(when),
             loads: loads.unwrap_or_default(),
             written: written.clone(),
+            steps,
             source: source.clone(),
             version,
             view: OnceLock::new(),
         }
+    }
+
+    /// Whether its secret files now say something else. One that cannot be read changes nothing.
+    pub fn is_outdated(&self) -> bool {
+        let now = expanded_steps(&self.written);
+        now.is_ok() && now != self.steps
     }
 
     /// Keeps a rule within the grant. If a view is returned, the rule must go behind it.
@@ -86,6 +96,7 @@ impl Narrowing {
 
     fn build(&self) -> Result<View, String> {
         let when = self.when.clone()?;
+        self.steps.as_ref().map_err(String::clone)?;
         let outcomes = self.loads.iter().filter_map(|load| load.outcome.get());
         let steps = self.written.steps().iter().zip(outcomes);
         let steps = steps.map(|(step, outcome)| {
@@ -105,4 +116,8 @@ impl Narrowing {
         };
         Ok(View { when, chain })
     }
+}
+
+fn expanded_steps(grant: &SourceGrant) -> Result<Vec<databus_model::Step>, String> {
+    grant.steps().iter().map(|step| step.expanded()).collect()
 }

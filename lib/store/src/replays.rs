@@ -2,7 +2,7 @@
 
 mod record;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use databus_model::{Key, Kind, LaneId, Name, OffsetRange, Reads, Replay};
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use crate::{
     audit::Note,
     files::{Replacement, replace},
     resources::{encode_key, load_one},
-    session::to_json,
+    session::{from_documents, to_json},
 };
 pub use record::{cancel_for, running};
 use record::{complete, leave_out, of_rule, one};
@@ -153,6 +153,21 @@ impl Store {
             }
         }
         session.commit().await?;
+        Ok(replays)
+    }
+
+    /// The replays, running or ended, that any of these lanes belong to.
+    pub async fn replays_with(&self, lanes: &[LaneId]) -> Result<Vec<Replay>> {
+        let lanes = BTreeSet::from_iter(lanes);
+        let Some(first) = lanes.first() else {
+            return Ok(Vec::new());
+        };
+        // A replay takes its id after its lanes have theirs.
+        let sql = "SELECT document FROM replays WHERE id > $1";
+        let mut session = self.database.reader().await?;
+        let rows = session.rows(sql, &[(first.0 as i64).into()]).await?;
+        let mut replays: Vec<Replay> = from_documents(rows)?;
+        replays.retain(|replay| replay.lanes.values().any(|lane| lanes.contains(lane)));
         Ok(replays)
     }
 

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Result, Store,
+    revision::Draft,
     session::{Session, from_documents, from_json, to_json},
 };
 
@@ -51,9 +52,9 @@ impl Store {
     }
 
     pub async fn record_gap(&self, gap: &Gap) -> Result<()> {
-        let mut session = self.transaction().await?;
-        record_gaps(&mut session, std::slice::from_ref(gap)).await?;
-        session.commit().await
+        let mut draft = self.draft().await?;
+        record_gaps(&mut draft, std::slice::from_ref(gap)).await?;
+        draft.session.commit().await
     }
 
     /// The latest ones, newest first.
@@ -94,9 +95,10 @@ impl Store {
     }
 }
 
-pub async fn record_gaps(session: &mut Session, gaps: &[Gap]) -> Result<()> {
+/// A draft holds the store's lock, so gaps appear in the order of their ids and none is passed over.
+pub(crate) async fn record_gaps(draft: &mut Draft, gaps: &[Gap]) -> Result<()> {
     let entries = gaps.iter().map(|gap| (GAPS.to_owned(), to_json(gap)));
-    append(session, entries.collect()).await
+    append(&mut draft.session, entries.collect()).await
 }
 
 async fn append(session: &mut Session, entries: Vec<(String, String)>) -> Result<()> {

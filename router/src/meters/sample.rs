@@ -38,7 +38,7 @@ fn of_source(report: &SourceReport, plan: &Plan) {
     let live = live_lag(report);
     let own = (report.lanes.iter()).filter(|lane| plan.replay(lane.lane).is_none());
     let all = (report.owned.iter().map(|owned| owned.lag)).chain(own.map(|lane| lane.lag));
-    let used = all.map(Lag::retention_used).fold(0.0, f64::max);
+    let used = all.map(|lag| lag.retention_used).fold(0.0, f64::max);
     for (metric, value) in [
         (metrics::SOURCE_UP, f64::from(report.problem.is_none())),
         (metrics::PARTITIONS, report.partitions.unwrap_or(0) as f64),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use databus_model::{
-    Gap, Key, Kind, Lag, LaneId, LaneState, Name, Notify, Resource, Revision, RouterReport,
+    Gap, Key, Kind, Lag, LaneId, LaneState, Name, Notify, Replay, Resource, Revision, RouterReport,
 };
 use databus_store::{Error, Store};
 use jiff::{SignedDuration, Timestamp};
@@ -16,6 +16,8 @@ use crate::{access::hide, status::Coverage};
 
 /// A lane whose oldest event is older than this has yet to recover.
 const CAUGHT_UP_SECONDS: i64 = 5;
+/// A healthy source has some events under way, and their producers may have dated them long ago.
+const UNDER_WAY: i64 = 1000;
 /// Older gaps are from before any team had a webhook.
 const GAP_NEWS: SignedDuration = SignedDuration::from_hours(24);
 
@@ -27,6 +29,8 @@ pub struct Watchlist {
     /// Each rule's source and lanes.
     rules: HashMap<Key, (Name, Vec<LaneId>)>,
     owners: HashMap<LaneId, Key>,
+    /// The rule of each lane of a replay or a redrive.
+    replayed: HashMap<LaneId, Key>,
     /// For each source, how many rules each team has on it.
     readers: BTreeMap<Name, BTreeMap<Name, usize>>,
 }
@@ -61,8 +65,22 @@ impl Watchlist {
             *readers.entry(rule.team.clone()).or_default() += 1;
             (self.rules).insert(key, (rule.source.clone(), lanes.copied().collect()));
         }
+        self.replayed = changes.replays.iter().flat_map(lanes_of).collect();
         (self.revision, self.webhooks) = (revision, webhooks);
         Ok(())
+    }
+
+    /// A replay may have ended by the time that its gap is looked at.
+    pub async fn recall_replays(&mut self, store: &Store, gaps: &[Gap]) -> Result<(), Error> {
+        let mut lanes = Vec::from_iter(gaps.iter().flat_map(|gap| gap.lanes.iter().copied()));
+        lanes.retain(|&lane| self.rule_of(lane).is_none());
+        let replays = store.replays_with(&lanes).await?;
+        self.replayed.extend(replays.iter().flat_map(lanes_of));
+        Ok(())
+    }
+
+    fn rule_of(&self, lane: LaneId) -> Option<&Key> {
+        self.owners.get(&lane).or_else(|| self.replayed.get(&lane))
     }
 
     fn remove(&mut self, key: &Key) {
@@ -88,26 +106,37 @@ impl Watchlist {
     /// By team.
     pub fn sightings(&self, reports: &[RouterReport], gaps: &[Gap]) -> HashMap<Name, Sightings> {
         let mut teams = HashMap::<Name, Sightings>::new();
-        let mut note = |source: &Name, lane, troubles: &[(Event, String)], doubt: bool| {
-            for (team, subject) in self.concerned(source, lane) {
-                let sightings = teams.entry(team.clone()).or_default();
-                let told = |(event, why): &(Event, String)| (subject.clone(), *event, hide(why));
-                sightings.troubles.extend(troubles.iter().map(told));
-                sightings.doubtful.extend(doubt.then_some(subject));
-            }
-        };
+        let mut note =
+            |source: &Name, lane: Option<LaneId>, troubles: &[(Event, String)], doubt: bool| {
+                for (team, subject) in self.concerned(source, lane) {
+                    let sightings = teams.entry(team.clone()).or_default();
+                    let is_replay = lane.is_some_and(|lane| self.replayed.contains_key(&lane));
+                    let whose = if is_replay { "in a replay: " } else { "" };
+                    let told = |(event, why): &(Event, String)| {
+                        (subject.clone(), *event, format!("{whose}{}", hide(why)))
+                    };
+                    sightings.troubles.extend(troubles.iter().map(told));
+                    sightings.doubtful.extend(doubt.then_some(subject));
+                }
+            };
         for source in self.readers.keys() {
             let coverage = Coverage::of(source, reports);
             let outage = coverage.outage();
-            let doubt = outage.is_some();
             let lag = coverage.lag().unwrap_or_default();
+            let is_behind = lag.seconds > CAUGHT_UP_SECONDS && lag.events > UNDER_WAY;
+            let doubt = outage.is_some() || is_behind;
             note(source, None, &troubles(outage, lag), doubt);
             for (lane, report) in coverage.lanes() {
                 let is_stuck = report.state.is_stuck();
-                let held = is_stuck.then(|| report.reason.unwrap_or_default());
+                let held = is_stuck.then(|| report.discreet_reason().to_owned());
+                // A replay reads old events on purpose.
+                let lag = match self.replayed.contains_key(&lane) {
+                    true => Lag::default(),
+                    false => report.lag,
+                };
                 let doubt =
-                    report.state != LaneState::CatchingUp || report.lag.seconds > CAUGHT_UP_SECONDS;
-                note(source, Some(lane), &troubles(held, report.lag), doubt);
+                    report.state != LaneState::CatchingUp || lag.seconds > CAUGHT_UP_SECONDS;
+                note(source, Some(lane), &troubles(held, lag), doubt);
             }
         }
         for gap in gaps
@@ -132,7 +161,7 @@ impl Watchlist {
             rule,
         };
         let mut concerned: Vec<_> = match lane {
-            Some(lane) => (self.owners.get(&lane).into_iter())
+            Some(lane) => (self.rule_of(lane).into_iter())
                 .filter_map(|key| Some((key.team.as_ref()?, subject(Some(key.name.clone())))))
                 .collect(),
             None => (self.readers.get(source).into_iter().flatten())
@@ -144,6 +173,11 @@ impl Watchlist {
     }
 }
 
+fn lanes_of(replay: &Replay) -> impl Iterator<Item = (LaneId, Key)> {
+    let rule = Key::in_team(Kind::Rule, &replay.team, &replay.rule);
+    replay.lanes.values().map(move |&lane| (lane, rule.clone()))
+}
+
 fn troubles(held: Option<String>, lag: Lag) -> Vec<(Event, String)> {
     let mut troubles = Vec::from_iter(held.map(|why| (Event::Held, why)));
     if let Some(left) = lag.retention_seconds.filter(|_| lag.is_expiring()) {
@@ -152,4 +186,55 @@ fn troubles(held: Option<String>, lag: Lag) -> Vec<(Event, String)> {
         troubles.push((Event::Expiring, why));
     }
     troubles
+}
+
+#[cfg(test)]
+mod tests {
+    use databus_model::{PartitionId, PartitionReport, SourceReport, Totals};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_source_that_is_far_behind_has_yet_to_recover() {
+        let [source, team]: [Name; 2] = ["s", "t"].map(|name| name.parse().unwrap());
+        let webhook = serde_json::from_value(json!({"url": "http://hook.example"})).unwrap();
+        let watchlist = Watchlist {
+            webhooks: [(team.clone(), webhook)].into(),
+            readers: [(source.clone(), [(team.clone(), 1)].into())].into(),
+            ..Watchlist::default()
+        };
+        for (events, seconds, is_well) in [(50_000, 7200, false), (50_000, 1, true), (3, 60, true)]
+        {
+            let owned = PartitionReport {
+                partition: PartitionId::default(),
+                lag: Lag {
+                    events,
+                    seconds,
+                    ..Lag::default()
+                },
+            };
+            let sources = vec![SourceReport {
+                name: source.clone(),
+                problem: None,
+                warning: None,
+                missing_topics: Vec::new(),
+                partitions: Some(1),
+                owned: vec![owned],
+                lanes: Vec::new(),
+                guarantees: Vec::new(),
+                totals: Totals::default(),
+            }];
+            let report = RouterReport {
+                sources,
+                ..RouterReport::default()
+            };
+            let seen = watchlist.sightings(&[report], &[]);
+            assert_eq!(
+                seen[&team].doubtful.is_empty(),
+                is_well,
+                "{events} {seconds}"
+            );
+        }
+    }
 }

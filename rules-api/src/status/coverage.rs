@@ -108,6 +108,7 @@ impl<'a> Coverage<'a> {
                 known.lag = known.lag.merge(lane.lag);
                 if lane.state > known.state {
                     (known.state, known.reason) = (lane.state, lane.reason.clone());
+                    known.by_plugin = lane.by_plugin;
                 }
             };
             lanes

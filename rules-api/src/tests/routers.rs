@@ -43,6 +43,7 @@ impl Server {
             lane: self.lane().await,
             state,
             reason: Some("why".to_owned()),
+            by_plugin: false,
             lag: Lag {
                 events: 10,
                 ..Lag::default()

@@ -3,8 +3,8 @@
 use std::fs;
 
 use databus_testkit::{
-    Databus, Document, Kafka, Method, PrivateBroker, Route, Topic, certify, eventually, kafka_tool,
-    padded, printed,
+    Databus, Document, Kafka, Method, PrivateBroker, Proxy, Route, Topic, certify, eventually,
+    kafka_tool, padded, postgres_url, printed,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -229,6 +229,55 @@ fn a_secret_file_that_is_missing_and_then_wrong_takes_effect_once_it_is_right() 
 
         route.output.expect_once(0..sent + 100);
     }
+}
+
+#[test]
+fn a_source_keeps_its_connection_while_its_file_or_the_database_is_gone() {
+    let (route, folder) = (Route::new(1), TempDir::new().unwrap());
+    let file = |name: &str| folder.path().join(name);
+    let named = |document: Document, name: &str| {
+        fs::write(file(name), "0").unwrap();
+        let id = format!("${{file:{}}}", file(name).display());
+        document.with("kafka.properties", json!({"client.id": id}))
+    };
+    let (proxy, database) = Proxy::for_database(&postgres_url());
+    let databus = Databus::start("serve", &database);
+    databus.apply([
+        Document::team(),
+        named(route.source(), "source"),
+        route.destination(),
+        named(route.destination().with("name", "clock"), "clock"),
+        route.rule(),
+    ]);
+    let changes = |of: &str| {
+        databus
+            .process
+            .log()
+            .matches(&format!("secrets of {of}"))
+            .count()
+    };
+    // Two changes of another file span a whole look at all of them.
+    let await_a_look = || {
+        for _ in 0..2 {
+            let before = changes("destination");
+            fs::write(file("clock"), (before + 1).to_string()).unwrap();
+            eventually(|| changes("destination"), |&now| now > before);
+        }
+    };
+
+    fs::remove_file(file("source")).unwrap();
+    await_a_look();
+    proxy.cut();
+    fs::write(file("source"), "1").unwrap();
+    await_a_look();
+    route.input.send_numbered(0..100);
+    route.output.expect_once(0..100);
+    assert_eq!(changes("source"), 0);
+
+    proxy.restore();
+    eventually(|| changes("source"), |&count| count == 1);
+    route.input.send_numbered(100..200);
+    route.output.expect_once(0..200);
 }
 
 #[test]

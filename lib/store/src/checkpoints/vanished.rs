@@ -64,7 +64,7 @@ impl Store {
                 at: jiff::Timestamp::now(),
             })
         });
-        reports::record_gaps(session, &Vec::from_iter(gaps)).await?;
+        reports::record_gaps(&mut draft, &Vec::from_iter(gaps)).await?;
         if is_change {
             self.publish(draft, "router").await.map(drop)
         } else {

@@ -5,6 +5,7 @@ on_both!(
     a_source_starts_once,
     an_epoch_outranks_those_that_a_restored_backup_has_forgotten,
     a_recreated_topic_leaves_gaps_and_no_rows_or_replays,
+    a_gap_waits_for_one_with_a_lower_id,
     a_new_owner_fences_the_old_one,
     only_fresh_reports_count,
     journals_keep_their_latest_entries,
@@ -91,6 +92,34 @@ async fn a_recreated_topic_leaves_gaps_and_no_rows_or_replays(db: Fixture) {
         [(70, 100, vec![lane]), (20, 50, vec![replay.lanes[&lane]])]
     );
     assert_eq!(db.progress(&replay).await.0, ReplayState::Done);
+    let lanes = [lane, replay.lanes[&lane]];
+    let found = db.store.replays_with(&lanes).await.unwrap();
+    assert_eq!(Vec::from_iter(found.iter().map(|it| it.id)), [replay.id]);
+}
+
+async fn a_gap_waits_for_one_with_a_lower_id(db: Fixture) {
+    let gap = |from| databus_model::Gap {
+        source: "s".parse().unwrap(),
+        partition: partition(0),
+        from,
+        to: 9,
+        lanes: Vec::new(),
+        at: jiff::Timestamp::now(),
+    };
+    let mut slow = db.store.draft().await.unwrap();
+    crate::reports::record_gaps(&mut slow, &[gap(1)])
+        .await
+        .unwrap();
+
+    let second = gap(2);
+    let mut recording = std::pin::pin!(db.store.record_gap(&second));
+    let early = tokio::time::timeout(std::time::Duration::from_millis(300), &mut recording);
+    assert!(early.await.is_err(), "it overtook the first");
+    slow.session.commit().await.unwrap();
+    recording.await.unwrap();
+
+    let gaps = db.store.gaps_after(0).await.unwrap();
+    assert_eq!(Vec::from_iter(gaps.iter().map(|(_, gap)| gap.from)), [1, 2]);
 }
 
 async fn a_new_owner_fences_the_old_one(db: Fixture) {
