@@ -32,6 +32,7 @@ pub struct Shipped {
     delivered: usize,
     dropped: usize,
     rejected: usize,
+    step_time: Duration,
 }
 
 /// Turns the counts into rates, a window at a time.
@@ -55,6 +56,7 @@ impl Counters {
             sum.delivered += shipped.delivered;
             sum.dropped += shipped.dropped;
             sum.rejected += shipped.rejected;
+            sum.step_time += shipped.step_time;
         }
     }
 
@@ -79,6 +81,7 @@ impl Counters {
             rates.dropped = rates.dropped.max(rate(shipped.dropped));
             rates.delivered += rate(shipped.delivered);
             rates.rejected += rate(shipped.rejected);
+            rates.step_seconds += shipped.step_time.div_duration_f32(window);
         }
         activity
     }
@@ -111,6 +114,7 @@ impl Shipped {
             delivered: sent,
             dropped: share(parcel.drops.len() as u32),
             rejected,
+            step_time: parcel.step_time,
         }
     }
 }

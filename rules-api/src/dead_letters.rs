@@ -17,10 +17,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Caller, Problem, Shared, blocking,
+    Caller, Problem, Shared,
     page::Limit,
     request::{Id, Named},
     resources::source_of,
+    trial::admission::admitted,
 };
 
 pub use exposure::Exposure;
@@ -88,9 +89,8 @@ pub async fn list(
     let pick = move |letter: &Letter| {
         (letter.envelope.rule == rule).then(|| exposure.show(DeadLetter::new(letter, PREVIEW)))
     };
-    blocking(move || search::newest(&source, limit, pick))
-        .await
-        .map(Json)
+    let work = move || search::newest(&source, limit, limit, pick);
+    admitted(owner.team, work).await.map(Json)
 }
 
 /// The start of an id is enough.
@@ -107,7 +107,7 @@ pub async fn get(
         let is_wanted = letter.envelope.rule == rule && letter.id.starts_with(&id);
         is_wanted.then(|| exposure.show(DeadLetter::new(letter, usize::MAX)))
     };
-    let mut found = blocking(move || search::newest(&source, 1, pick)).await?;
+    let mut found = admitted(owner.team, move || search::newest(&source, 1, 1, pick)).await?;
     let wanted = if found.complete {
         wanted
     } else {

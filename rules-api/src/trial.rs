@@ -1,6 +1,6 @@
 //! Tries rules on events, in the router's own pipeline, and delivers nothing.
 
-mod admission;
+pub mod admission;
 mod decoding;
 mod draft;
 pub(crate) mod explain;

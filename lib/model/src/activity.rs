@@ -28,6 +28,8 @@ pub struct RuleRates {
     pub dropped: f32,
     /// Dead letters.
     pub rejected: f32,
+    /// Time in the rule's steps. At 1, they keep one core busy.
+    pub step_seconds: f32,
 }
 
 impl Activity {
@@ -42,6 +44,7 @@ impl Activity {
             sum.delivered += rates.delivered;
             sum.dropped += rates.dropped;
             sum.rejected += rates.rejected;
+            sum.step_seconds += rates.step_seconds;
         }
     }
 }

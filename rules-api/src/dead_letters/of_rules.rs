@@ -9,15 +9,27 @@ use axum::{
 use databus_kafka::dead_letter::Letter;
 use databus_model::{Kind, Resource, Stored};
 use databus_store::Error;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{DeadLetter, DeadLetters, Exposure, Newest, PREVIEW, search};
-use crate::{Caller, Problem, Shared, blocking, request::Named, resources};
+use super::{DeadLetter, DeadLetters, Exposure, PREVIEW, search};
+use crate::{
+    Caller, Problem, Shared, page::Limit, request::Named, resources, trial::admission::admitted,
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Shares {
+    #[serde(default)]
+    limit: Limit,
+    /// The most letters of one rule, so that a noisy one leaves room for the others.
+    per_rule: Option<Limit>,
+}
 
 pub async fn list(
     State(service): Shared,
     Extension(caller): Extension<Caller>,
     Named(key): Named,
-    Query(Newest { limit }): Query<Newest>,
+    Query(Shares { limit, per_rule }): Query<Shares>,
 ) -> Result<Json<DeadLetters>, Problem> {
     let store = &service.store;
     let source = resources::source_of(store, &key).await?;
@@ -38,7 +50,8 @@ pub async fn list(
         let team = teams.get(letter.envelope.rule.as_ref()?)?;
         Some(exposures[team].show(DeadLetter::new(letter, PREVIEW)))
     };
-    blocking(move || search::newest(&source, limit.0, pick))
-        .await
-        .map(Json)
+    let (limit, per_rule) = (limit.0, per_rule.map_or(limit.0, |most| most.0));
+    let team = caller.teams.keys().next().filter(|_| !caller.operator);
+    let work = move || search::newest(&source, limit, per_rule, pick);
+    admitted(team.cloned(), work).await.map(Json)
 }

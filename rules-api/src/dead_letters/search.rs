@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     time::{Duration, Instant},
 };
 
@@ -16,17 +16,20 @@ use super::{DeadLetter, DeadLetters};
 use crate::{Problem, replays::ranges};
 
 const BUDGET: Duration = Duration::from_secs(15);
+/// Once a rule has had its share, the rest of the topic may hold nothing but more of its letters.
+const BUDGET_PAST_A_SHARE: Duration = Duration::from_secs(3);
 const FETCH_PATIENCE: Duration = Duration::from_secs(10);
 const FIRST_WINDOW: i64 = 256;
 const WIDEST_WINDOW: i64 = 16_384;
 
-/// The newest `limit` letters that `pick` takes, each id once.
+/// The newest `limit` letters that `pick` takes, each id once, and at most `per_rule` of one rule.
 pub fn newest(
     source: &Source,
     limit: usize,
+    per_rule: usize,
     pick: impl Fn(&Letter) -> Option<DeadLetter>,
 ) -> Result<DeadLetters, Problem> {
-    let deadline = Instant::now() + BUDGET;
+    let started = Instant::now();
     let mut unread = ranges::of_dead_letters(source)?;
     let mut fetcher = Fetcher::new(&source.dead_letter_connection(), Pace::Roaming)?;
     let mut letters = Vec::new();
@@ -35,7 +38,11 @@ pub fn newest(
     // Partitions take turns, so that one large one cannot use up the budget.
     while unread.iter().any(|range| range.start < range.end) {
         for range in unread.iter_mut().filter(|range| range.start < range.end) {
-            if Instant::now() > deadline {
+            let budget = match per_rule < limit && !complete {
+                true => BUDGET_PAST_A_SHARE,
+                false => BUDGET,
+            };
+            if started.elapsed() > budget {
                 return Ok(DeadLetters {
                     letters,
                     complete: false,
@@ -45,10 +52,10 @@ pub fn newest(
             let oldest_read = read(&mut fetcher, range, from, |letter| {
                 letters.extend(pick(letter));
                 if letters.len() > 2 * limit {
-                    complete &= keep_newest(&mut letters, limit);
+                    complete &= keep_newest(&mut letters, limit, per_rule);
                 }
             })?;
-            complete &= keep_newest(&mut letters, limit);
+            complete &= keep_newest(&mut letters, limit, per_rule);
             range.end = from;
             let oldest_kept = letters
                 .get(limit - 1)
@@ -84,10 +91,16 @@ fn read(
 }
 
 /// Returns whether all fitted.
-fn keep_newest(letters: &mut Vec<DeadLetter>, limit: usize) -> bool {
+fn keep_newest(letters: &mut Vec<DeadLetter>, limit: usize, per_rule: usize) -> bool {
     letters.sort_by_key(|letter| Reverse((letter.at, letter.offset)));
     let mut seen = HashSet::new();
     letters.retain(|letter| seen.insert(letter.id.clone()));
+    let mut counts = HashMap::<_, usize>::new();
+    letters.retain(|letter| {
+        let count = counts.entry(letter.rule.clone()).or_default();
+        *count += 1;
+        *count <= per_rule
+    });
     letters.truncate(limit);
-    seen.len() <= limit
+    seen.len() == letters.len()
 }

@@ -1,4 +1,4 @@
-//! Bounds the trials that a server runs at once, so that no team takes all of them.
+//! Bounds the trials and searches that a server runs at once, so that no team takes all of them.
 
 use std::{
     collections::BTreeMap,
@@ -33,8 +33,8 @@ pub async fn admitted<T: Send + 'static>(
     let room = async { (own.acquire_owned().await, ALL.acquire().await) };
     let room = timeout(PATIENCE, room).await.map_err(|_| {
         let detail = format!(
-            "a server runs {OF_A_TEAM} previews, taps and tests at once for a team, and \
-             {OF_A_SERVER} in all: try again"
+            "a server runs {OF_A_TEAM} previews, taps, tests and searches at once for a team, \
+             and {OF_A_SERVER} in all: try again"
         );
         Problem::new(StatusCode::TOO_MANY_REQUESTS, detail)
     })?;
