@@ -4,14 +4,15 @@ import { useGet } from "./api/useQuery";
 import { useCell } from "./cell";
 import { Shell } from "./Shell";
 import { CallerContext } from "./session/caller";
+import { LinkOffer } from "./session/LinkOffer";
 import { SignIn } from "./session/SignIn";
-import { endSession, token } from "./session/token";
+import { endSession, offered, token } from "./session/token";
 import { keepsDigits } from "./text/json";
 import { Loaded } from "./ui/Loaded";
 import { Notice } from "./ui/Notice";
 
 export function App() {
-  const bearer = useCell(token);
+  const [bearer, linked] = [useCell(token), useCell(offered)];
   if (!keepsDigits) {
     return (
       <Notice tone="bad">
@@ -20,6 +21,7 @@ export function App() {
       </Notice>
     );
   }
+  if (linked) return <LinkOffer bearer={linked} />;
   return bearer ? <Session key={bearer} /> : <SignIn />;
 }
 

@@ -1,8 +1,10 @@
+import { TOKEN } from "./databus";
 import {
   button,
   card,
   dialog,
   expect,
+  expectAccessible,
   field,
   heading,
   link,
@@ -52,6 +54,32 @@ test("a provider's refusal is shown", async ({ page, start }) => {
   await page.goto((await start("api", "--oidc-issuer", issuer, "--oidc-audience", CLIENT)).url);
   await button(page, SIGN_ON).click();
   await expect(page.getByRole("alert")).toContainText("invalid_client");
+});
+
+test("away from loopback, a link's token is taken only with consent", async ({ page, start }) => {
+  const databus = await start("dev", "--input", "-");
+  const site = "http://databus.test";
+  await page.context().route(`${site}/**`, async (route) => {
+    const url = route.request().url().replace(site, databus.url);
+    await route.fulfill({ response: await route.fetch({ url }) });
+  });
+  const linked = `${site}/#token=${await databus.tokenFor("demo", "viewer")}`;
+  await page.goto(site);
+  await field(page, "Token").fill(TOKEN);
+  await page.keyboard.press("Enter");
+  await expect(menu(page, "Tokens")).toBeVisible();
+
+  await page.goto(linked);
+  await expect(page.getByRole("main")).toContainText("Its token is for demo");
+  await expectAccessible(page);
+  await button(page, "Cancel").click();
+  await expect(menu(page, "Tokens")).toBeVisible();
+
+  await page.goto(linked);
+  await page.getByRole("button", { name: "Sign in as" }).click();
+  await expect(heading(page)).toHaveText("Flow");
+  await expect(menu(page, "Tokens")).toHaveCount(0);
+  await page.context().unrouteAll({ behavior: "ignoreErrors" });
 });
 
 test("a viewer sees only its team and changes nothing, until its token is revoked", async ({

@@ -139,6 +139,38 @@ test("mistakes are named, a draft outlasts a reload, and no one's change is lost
   expect(await databus.call("GET teams/demo/rules/mine")).toMatchObject({ when: "$.later" });
 });
 
+test("an edit keeps the spelling of the numbers that it leaves alone", async ({ page, start }) => {
+  const databus = await start("dev", "--input", "-");
+  const document = JSON.stringify({ ...RULE, when: { price: ["N"] } }).replace('"N"', "10.0");
+  await databus.call("POST apply", new Blob([document]));
+  await signIn(page, databus);
+
+  await visit(page, "/rules/demo/mine/edit");
+  await field(page, "Topic").fill("demo.other");
+  await page.reload();
+  await save(page, "demo.other");
+  await expect(card(page, "Definition")).toContainText("- 10.0");
+});
+
+test("a secret is sent as it was typed, before or after it is marked", async ({ page, start }) => {
+  await signIn(page, await start("dev", "--input", "-"));
+  await visit(page, "/values");
+  for (const [n, text] of ["k9 #Zp4", "&x7 abc", "a: b", "12345678", "{x", "a\nb"].entries()) {
+    for (const isMarkedFirst of [true, false]) {
+      const name = `key-${n}-${isMarkedFirst}`;
+      await button(page, "New value").click();
+      await field(dialog(page), "Team").fill("demo");
+      await field(dialog(page), "Name").fill(name);
+      await field(dialog(page), "Secret").setChecked(isMarkedFirst);
+      await field(dialog(page), "Value").fill(text);
+      await field(dialog(page), "Secret").check();
+      const sent = page.waitForRequest(/\/apply/);
+      await save(page, name);
+      expect((await sent).postDataJSON()).toMatchObject([{ value: text, secret: true }]);
+    }
+  }
+});
+
 test("YAML means the same in the editor as in a file", async ({ page, start }) => {
   const databus = await start("dev", "--input", "-");
   const yaml = (name: string) => `
@@ -165,7 +197,10 @@ to:
   expect(await databus.call("GET teams/demo/rules/typed")).toEqual({ ...filed, name: "typed" });
 });
 
-test("every template gives a rule that delivers the sampled events", async ({ page, start }) => {
+test("each template for Kafka or files gives a rule that delivers the sampled events", async ({
+  page,
+  start,
+}) => {
   const databus = await start("dev", "--input", "-");
   await databus.apply({
     kind: "Destination",
@@ -237,6 +272,10 @@ test("a rule is paused, replayed, rolled back, and deleted only with consent to 
     .last()
     .click();
   await page.getByRole("button", { name: /Roll back to/ }).click();
+  await databus.apply({ ...RULE, when: "$.theirs" });
+  await button(page, "Roll back").click();
+  await expect(dialog(page).getByRole("alert")).toContainText("Nothing was saved");
+  await expect(dialog(page).getByRole("deletion")).toContainText("$.theirs");
   await button(page, "Roll back").click();
   await expect.poll(() => databus.call("GET teams/demo/rules/mine")).toEqual(RULE);
 

@@ -1,6 +1,25 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
-import { card, expect, expectAccessible, field, heading, menu, signIn, test } from "./kit";
+import type { Api } from "../src/api/types";
+import type { Databus } from "./databus";
+import {
+  button,
+  card,
+  expect,
+  expectAccessible,
+  field,
+  heading,
+  link,
+  menu,
+  signIn,
+  test,
+} from "./kit";
+
+async function expectLetters(databus: Databus, rule: string, amount: number) {
+  const list = () =>
+    databus.call<{ letters: object[] }>(`GET teams/demo/rules/${rule}/dead-letters?limit=10000`);
+  await expect.poll(async () => (await list()).letters.length).toBe(amount);
+}
 
 test("10,000 rules fold into a few nodes, and those that are held come first, with the cause", async ({
   page,
@@ -55,6 +74,7 @@ test("dead letters whose causes differ only in a quoted value are one group", as
   const to = [{ destination: "analytics", topic: "demo.{$.to}" }];
   await databus.apply({ kind: "Rule", team: "demo", name: "split", source: "firehose", to });
   databus.send('{"to":"a b"}', '{"to":"c d"}', '{"to":"e f"}', "{}");
+  await expectLetters(databus, "split", 4);
 
   await signIn(page, databus);
   await menu(page, "Dead letters").click();
@@ -62,6 +82,69 @@ test("dead letters whose causes differ only in a quoted value are one group", as
     /^3.*…/,
     /^1.*\$\.to is missing/,
   ]);
+});
+
+test("a noisy rule hides no other's dead letters, and an unfinished search says so", async ({
+  page,
+  start,
+}) => {
+  const databus = await start("dev", "--input", "-");
+  const to = [{ destination: "analytics", topic: "demo.{$.to}" }];
+  const rule = { kind: "Rule", team: "demo", source: "firehose", to };
+  await databus.apply(...["quiet", "noisy"].map((name) => ({ ...rule, name, when: `$.${name}` })));
+  databus.send('{"quiet":1}');
+  await expectLetters(databus, "quiet", 1);
+  databus.send(...Array(1100).fill('{"noisy":1}'));
+  await expectLetters(databus, "noisy", 1100);
+
+  await signIn(page, databus);
+  await menu(page, "Dead letters").click();
+  await expect(card(page, "demo/noisy")).toContainText("100 waiting among the newest");
+  await expect(card(page, "demo/quiet")).toContainText("1 waiting");
+
+  const json = { letters: [], complete: false };
+  await page.route(/rule-dead-letters/, (route) => route.fulfill({ json }));
+  await button(card(page, "demo/quiet"), "Refresh").click();
+  await expect(page.getByRole("main")).toContainText("None among the newest in firehose");
+});
+
+test("events that cannot be decoded are a trouble, which leads to them", async ({
+  page,
+  start,
+}) => {
+  const databus = await start("dev", "--input", "-");
+  await signIn(page, databus);
+  const troubles = card(page, "Needs attention");
+  await expect(async () => {
+    databus.send("not JSON");
+    await expect(troubles).toContainText("Undecodable events at", { timeout: 500 });
+  }).toPass();
+  await expect(page.locator(".stats .warn")).toContainText("Dead letters");
+  await link(troubles, "firehose").click();
+  await expect(card(page, "Source firehose").locator("summary")).toHaveCount(1);
+});
+
+test("a source that falls behind is a trouble, though its lanes are live", async ({
+  page,
+  start,
+}) => {
+  const databus = await start("dev", "--input", "-");
+  const status = () => databus.call<Api["Status"]>("GET status");
+  await expect
+    .poll(status)
+    .toMatchObject({ lanes: [{ state: "live" }], sources: [{ lag: { events: 0 } }] });
+  const json = await status();
+  for (const each of [...json.sources, ...json.lanes])
+    each.lag = { events: 5000, seconds: 3 * 3600, retention_seconds: 600 };
+  await page.route("**/api/v1/status", (route) => route.fulfill({ json }));
+
+  await signIn(page, databus);
+  await expect(card(page, "Needs attention").getByRole("listitem")).toContainText([
+    "Kafka deletes waiting events in 10 min",
+    "Source firehose is 3 h behind",
+  ]);
+  await menu(page, "Sources").click();
+  await expect(field(page, "Sources")).toContainText("Behind");
 });
 
 test("a destination that is down is named with its cause, and its rule's lag is charted", async ({

@@ -24,7 +24,7 @@ const PAGES = {
   "/rules": "growth/noisy",
   "/new-rule": "Matches",
   [`${RULE}/edit`]: "Matches",
-  [RULE]: "µs",
+  [RULE]: /On the routers: [1-9][\d.]* [µm]s an event/,
   [`${RULE}/tap`]: "analytics → growth.noisy",
   [`${RULE}/dead-letters`]: MARKUP,
   [`${RULE}/logs`]: MARKUP,
@@ -55,6 +55,7 @@ const PAGES = {
 const DIALOGS = [
   ["/sources/firehose", "Edit"],
   ["/destinations", "New destination"],
+  ["/values", "New value"],
   ["/plugins", "Upload a plugin"],
   ["/tokens", "New token"],
   [`${RULE}/replays`, "Start a replay"],
@@ -77,7 +78,9 @@ async function furnish(databus: Databus) {
     { kind: "Value", team: "growth", name: "partners", value: [MARKUP] },
     { kind: "Rule", team: "growth", name: "noisy", source: "firehose", steps, to },
   );
-  await databus.call("POST teams/growth/rules/noisy/replays", { from: "earliest" });
+  // None starts until the source has events.
+  const replay = () => databus.call("POST teams/growth/rules/noisy/replays", { from: "earliest" });
+  await expect.poll(replay).toMatchObject({ replay: { id: expect.anything() } });
 }
 
 /** At a laptop's width in one scheme and a phone's in the other, or for photographs in all four. */
@@ -164,7 +167,7 @@ test("every page says when it is loading and when it has failed, and then recove
   await signIn(page, databus);
   const main = page.getByRole("main");
 
-  for (const path of Object.keys(PAGES)) {
+  for (const [path, sign] of Object.entries(PAGES)) {
     await visit(page, "/nowhere");
     await expect(heading(page)).toHaveText("Not found");
     let cut = () => {};
@@ -177,10 +180,26 @@ test("every page says when it is loading and when it has failed, and then recove
     cut();
     await expect(main.getByRole("alert").first(), path).toContainText("does not answer");
     await page.unroute("**/api/**");
+    // A page that polls may recover by itself, and take its button away.
+    await expect(async () => {
+      await button(main, "Try again").evaluateAll((all: HTMLElement[]) => {
+        for (const each of all) each.click();
+      });
+      await expect(main, path).toContainText(sign, { timeout: 1000 });
+    }).toPass({ timeout: 90_000 });
+  }
+
+  for (const [path, call] of [
+    ["/sources", "status"],
+    ["/destinations", "status"],
+    [RULE, "timeline"],
+  ] as const) {
+    await page.route(`**/api/**/${call}`, (route) => route.abort());
+    await visit(page, path);
+    await expect(main.getByRole("alert"), path).toContainText("does not answer");
+    await page.unroute(`**/api/**/${call}`);
   }
   await expectAccessible(page);
-  await button(page, "Try again").click();
-  await expect(main).toContainText(PAGES["/audit"]);
 });
 
 test("on a new server, every page says what is missing", async ({ page, start }) => {

@@ -1,7 +1,7 @@
 // Calls the API. The paths, parameters, bodies and answers are checked against its OpenAPI document.
 
 import { endSession, token } from "../session/token";
-import { type Fields, isObject, parseJson } from "../text/json";
+import { type Fields, isObject, parseFigures, parseJson } from "../text/json";
 import type { paths } from "./schema";
 import type { Api } from "./types";
 
@@ -53,14 +53,27 @@ export const api = {
   delete: caller("delete"),
 };
 
+/** Whose a token is, without signing in with it. */
+export function holderOf(bearer: string, signal: AbortSignal) {
+  return send("get", "/whoami", {}, signal, bearer) as Promise<Output<"get", "/whoami">>;
+}
+
+/** The paths that answer with documents or events, which may be sent back. */
+const VERBATIM = /\/(diff|history|sample|(teams|sources|destinations|values|rules)(\/\{\w+\})?)$/;
+
 function caller<M extends Method>(method: M) {
   return <P extends Path<M>>(path: P, input: Input<M, P>, signal?: AbortSignal) =>
     send(method, path, input as Fields, signal) as Promise<Output<M, P>>;
 }
 
-async function send(method: Method, path: string, input: Fields, signal?: AbortSignal) {
+async function send(
+  method: Method,
+  path: string,
+  input: Fields,
+  signal?: AbortSignal,
+  bearer = token.get(),
+) {
   const { body, ...parameters } = input;
-  const bearer = token.get();
   const request = {
     method,
     signal,
@@ -73,7 +86,7 @@ async function send(method: Method, path: string, input: Fields, signal?: AbortS
   const response = await fetch(urlOf(path, parameters), request).catch(() => {
     throw new ApiError("The server does not answer.", 0);
   });
-  if (response.ok) return parseJson(await response.text());
+  if (response.ok) return (VERBATIM.test(path) ? parseJson : parseFigures)(await response.text());
 
   const error = await refusal(response);
   if (error.status === 401 && bearer && bearer === token.get()) endSession(error.message);

@@ -1,6 +1,6 @@
 // The operations that every kind of resource has, each under a path of its own.
 
-import { api } from "./client";
+import { type ApiError, api } from "./client";
 import type { Key, Kind, OfKind, Resource } from "./types";
 
 /** The most entries that the API puts in a page. */
@@ -56,7 +56,19 @@ export function historyOf(key: DocumentKey, limit: number, signal?: AbortSignal)
   return api.get(`${PATHS[key.kind].one}/history`, { ...placeholders(key), limit }, signal);
 }
 
-export function rollBack(key: DocumentKey, to: number, discard_backlog: boolean) {
-  const input = { ...placeholders(key), to, discard_backlog, wait: WAIT };
+/** For a change that was refused because another came after its diff. `reload` renews that diff. */
+export function ifOvertaken(reload: () => void) {
+  return (error: ApiError): never => {
+    if (error.status !== 412) throw error;
+    reload();
+    throw new Error("Nothing was saved, since it has just been changed. Look at the new diff.");
+  };
+}
+
+export function rollBack(
+  key: DocumentKey,
+  terms: { to: number; unchanged_since?: number; discard_backlog: boolean },
+) {
+  const input = { ...placeholders(key), ...terms, wait: WAIT };
   return api.post(`${PATHS[key.kind].one}/rollback`, input);
 }

@@ -1502,7 +1502,9 @@ export interface components {
             /** @constant */
             kind: "Team";
             name: components["schemas"]["Name"];
+            /** @description Who belongs to it. */
             groups?: components["schemas"]["Groups"];
+            /** @description How much it may use. */
             quotas?: components["schemas"]["Quotas"];
             /** @description The webhook that hears when its rules are in trouble, and when they recover. */
             notify?: components["schemas"]["Notify"] | null;
@@ -1510,9 +1512,11 @@ export interface components {
             /** @constant */
             kind: "Source";
             name: components["schemas"]["Name"];
+            /** @description The cluster that has its topics. */
             kafka: components["schemas"]["KafkaSource"];
             /** @description Topic names. An entry that starts with `^` is a regular expression. */
             topics: string[];
+            /** @description How its values are encoded. Defaults to `json`. */
             format?: components["schemas"]["Format"];
             /** @description For `format: avro`. With `format: json` it means `framing: confluent`. */
             schema_registry?: components["schemas"]["SchemaRegistry"] | null;
@@ -1520,8 +1524,9 @@ export interface components {
             framing?: components["schemas"]["Framing"] | null;
             /** @description For `format: delimited`. */
             delimited?: components["schemas"]["Delimited"] | null;
-            /** @description Where reading begins when the source is first loaded. */
+            /** @description Where reading begins when the source is first loaded. Defaults to `latest`. */
             start?: components["schemas"]["Start"];
+            /** @description Where the events go that cannot be delivered. */
             dead_letters?: components["schemas"]["DeadLetters"];
             /** @description How it takes events over HTTP. */
             ingest?: components["schemas"]["Ingest"];
@@ -1568,12 +1573,15 @@ export interface components {
             kind: "Rule";
             team: components["schemas"]["Name"];
             name: components["schemas"]["Name"];
+            /** @description The source that it reads. */
             source: components["schemas"]["Name"];
             /** @description A JSONPath filter, an EventBridge pattern, or a list that means all of them. */
             when?: unknown;
             /** @description A further condition, over `{topic, partition, key, headers, timestamp}`. */
             meta?: unknown;
+            /** @description The plugins that each matched event passes, in order. */
             steps?: components["schemas"]["Step"][];
+            /** @description Where the events go afterwards. */
             to: components["schemas"]["Target"][];
         };
         /** @description The groups of the OIDC provider whose members have each role in the team. */
@@ -1584,6 +1592,7 @@ export interface components {
         Quotas: {
             /**
              * Format: uint32
+             * @description How many rules it may have.
              * @default 200000
              */
             rules?: number;
@@ -1615,7 +1624,7 @@ export interface components {
         Notify: {
             /** @description It is kept as a secret, and may hold `${NAME}` or `${file:PATH}`. */
             url: string;
-            /** @description Sent as a bearer token. The same goes for it. */
+            /** @description Sent as a bearer token, and kept as a secret too. */
             token?: string | null;
             /** @description How long a trouble must last before it is told, and its end too. The default is `10s`. */
             after?: components["schemas"]["Period"] | null;
@@ -1629,7 +1638,7 @@ export interface components {
             tls?: boolean | components["schemas"]["Tls"];
             /** @description The login. */
             sasl?: components["schemas"]["Sasl"] | null;
-            /** @description Of what is written. Every codec is read. */
+            /** @description Of what is written; every codec is read. Defaults to `none`. */
             compression?: components["schemas"]["Codec"];
             /** @description Further properties of the Kafka client, from an allow-list. */
             properties?: {
@@ -1704,7 +1713,7 @@ export interface components {
             tls?: boolean | components["schemas"]["Tls"];
             /** @description The login. */
             sasl?: components["schemas"]["Sasl"] | null;
-            /** @description Of what is written. Every codec is read. */
+            /** @description Of what is written; every codec is read. Defaults to `none`. */
             compression?: components["schemas"]["Codec"];
             /** @description Further properties of the Kafka client, from an allow-list. */
             properties?: {
@@ -1736,9 +1745,11 @@ export interface components {
             steps?: components["schemas"]["Step"][];
         };
         Step: {
+            /** @description `builtin/NAME`, `NAME` or `NAME@VERSION`. */
             plugin: components["schemas"]["PluginRef"];
             /** @description `{"$value": NAME}` anywhere in it stands for one of the team's named values. */
             config?: unknown;
+            /** @description What becomes of an event that the plugin rejects. Defaults to `dead_letter`. */
             on_reject?: components["schemas"]["OnReject"];
         };
         /** @description Written `builtin/NAME`, `NAME` or `NAME@VERSION`. */
@@ -1752,7 +1763,7 @@ export interface components {
             tls?: boolean | components["schemas"]["Tls"];
             /** @description The login. */
             sasl?: components["schemas"]["Sasl"] | null;
-            /** @description Of what is written. Every codec is read. */
+            /** @description Of what is written; every codec is read. Defaults to `none`. */
             compression?: components["schemas"]["Codec"];
             /** @description Further properties of the Kafka client, from an allow-list. */
             properties?: {
@@ -2245,6 +2256,11 @@ export interface components {
             rejected: number;
             /**
              * Format: float
+             * @description Time in the rule's steps. At 1, they keep one core busy.
+             */
+            step_seconds: number;
+            /**
+             * Format: float
              * @description The source's other events. Unknown for a paused rule, and hidden under a narrowed grant.
              */
             unmatched?: number | null;
@@ -2475,6 +2491,11 @@ export interface components {
              * @description Dead letters.
              */
             rejected: number;
+            /**
+             * Format: float
+             * @description Time in the rule's steps. At 1, they keep one core busy.
+             */
+            step_seconds: number;
             /**
              * Format: int64
              * @description In events, of the lane that was furthest behind. Unknown while no router read the source.
@@ -3019,7 +3040,9 @@ export interface operations {
             content: {
                 "application/json": {
                     name?: components["schemas"]["Name"];
+                    /** @description Who belongs to it. */
                     groups?: components["schemas"]["Groups"];
+                    /** @description How much it may use. */
                     quotas?: components["schemas"]["Quotas"];
                     /** @description The webhook that hears when its rules are in trouble, and when they recover. */
                     notify?: components["schemas"]["Notify"] | null;
@@ -3028,7 +3051,9 @@ export interface operations {
                 };
                 "application/yaml": {
                     name?: components["schemas"]["Name"];
+                    /** @description Who belongs to it. */
                     groups?: components["schemas"]["Groups"];
+                    /** @description How much it may use. */
                     quotas?: components["schemas"]["Quotas"];
                     /** @description The webhook that hears when its rules are in trouble, and when they recover. */
                     notify?: components["schemas"]["Notify"] | null;
@@ -3365,9 +3390,11 @@ export interface operations {
             content: {
                 "application/json": {
                     name?: components["schemas"]["Name"];
+                    /** @description The cluster that has its topics. */
                     kafka: components["schemas"]["KafkaSource"];
                     /** @description Topic names. An entry that starts with `^` is a regular expression. */
                     topics: string[];
+                    /** @description How its values are encoded. Defaults to `json`. */
                     format?: components["schemas"]["Format"];
                     /** @description For `format: avro`. With `format: json` it means `framing: confluent`. */
                     schema_registry?: components["schemas"]["SchemaRegistry"] | null;
@@ -3375,8 +3402,9 @@ export interface operations {
                     framing?: components["schemas"]["Framing"] | null;
                     /** @description For `format: delimited`. */
                     delimited?: components["schemas"]["Delimited"] | null;
-                    /** @description Where reading begins when the source is first loaded. */
+                    /** @description Where reading begins when the source is first loaded. Defaults to `latest`. */
                     start?: components["schemas"]["Start"];
+                    /** @description Where the events go that cannot be delivered. */
                     dead_letters?: components["schemas"]["DeadLetters"];
                     /** @description How it takes events over HTTP. */
                     ingest?: components["schemas"]["Ingest"];
@@ -3387,9 +3415,11 @@ export interface operations {
                 };
                 "application/yaml": {
                     name?: components["schemas"]["Name"];
+                    /** @description The cluster that has its topics. */
                     kafka: components["schemas"]["KafkaSource"];
                     /** @description Topic names. An entry that starts with `^` is a regular expression. */
                     topics: string[];
+                    /** @description How its values are encoded. Defaults to `json`. */
                     format?: components["schemas"]["Format"];
                     /** @description For `format: avro`. With `format: json` it means `framing: confluent`. */
                     schema_registry?: components["schemas"]["SchemaRegistry"] | null;
@@ -3397,8 +3427,9 @@ export interface operations {
                     framing?: components["schemas"]["Framing"] | null;
                     /** @description For `format: delimited`. */
                     delimited?: components["schemas"]["Delimited"] | null;
-                    /** @description Where reading begins when the source is first loaded. */
+                    /** @description Where reading begins when the source is first loaded. Defaults to `latest`. */
                     start?: components["schemas"]["Start"];
+                    /** @description Where the events go that cannot be delivered. */
                     dead_letters?: components["schemas"]["DeadLetters"];
                     /** @description How it takes events over HTTP. */
                     ingest?: components["schemas"]["Ingest"];
@@ -4714,12 +4745,15 @@ export interface operations {
                 "application/json": {
                     team?: components["schemas"]["Name"];
                     name?: components["schemas"]["Name"];
+                    /** @description The source that it reads. */
                     source: components["schemas"]["Name"];
                     /** @description A JSONPath filter, an EventBridge pattern, or a list that means all of them. */
                     when?: unknown;
                     /** @description A further condition, over `{topic, partition, key, headers, timestamp}`. */
                     meta?: unknown;
+                    /** @description The plugins that each matched event passes, in order. */
                     steps?: components["schemas"]["Step"][];
+                    /** @description Where the events go afterwards. */
                     to: components["schemas"]["Target"][];
                     /** @constant */
                     kind?: "Rule";
@@ -4727,12 +4761,15 @@ export interface operations {
                 "application/yaml": {
                     team?: components["schemas"]["Name"];
                     name?: components["schemas"]["Name"];
+                    /** @description The source that it reads. */
                     source: components["schemas"]["Name"];
                     /** @description A JSONPath filter, an EventBridge pattern, or a list that means all of them. */
                     when?: unknown;
                     /** @description A further condition, over `{topic, partition, key, headers, timestamp}`. */
                     meta?: unknown;
+                    /** @description The plugins that each matched event passes, in order. */
                     steps?: components["schemas"]["Step"][];
+                    /** @description Where the events go afterwards. */
                     to: components["schemas"]["Target"][];
                     /** @constant */
                     kind?: "Rule";
@@ -6089,6 +6126,8 @@ export interface operations {
             query?: {
                 /** @description The most entries to return. */
                 limit?: number;
+                /** @description The most letters of one rule, so that a noisy one leaves room for the others. */
+                per_rule?: number;
             };
             header?: never;
             path: {

@@ -109,7 +109,7 @@ export function StepTable({ steps }: { steps: Preview["steps"] }) {
   );
 }
 
-function timeText(microseconds?: number | null): string {
+export function timeText(microseconds?: number | null): string {
   if (microseconds == null) return "–";
   return microseconds < 1000 ? `${figure(microseconds)} µs` : `${figure(microseconds / 1000)} ms`;
 }

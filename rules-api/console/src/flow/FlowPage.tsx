@@ -30,6 +30,8 @@ function Flow({ live, team }: { live: Live; team?: string }) {
     [live, team],
   );
   const total = (name: keyof Rates) => sum(live.rules, ({ rates }) => rates[name]);
+  const letters =
+    total("rejected") + sum(live.status.sources, ({ name }) => live.undecodable.get(name) ?? 0);
   const held = live.rules.filter(({ health }) => health === "held").length;
   return (
     <>
@@ -43,8 +45,8 @@ function Flow({ live, team }: { live: Live; team?: string }) {
           { label: "Delivered", value: rate(total("delivered")) },
           {
             label: "Dead letters",
-            value: rate(total("rejected")),
-            tone: total("rejected") > 0 ? "warn" : undefined,
+            value: rate(letters),
+            tone: letters > 0 ? "warn" : undefined,
           },
           { label: "Rules", value: count(live.rules.length) },
           { label: "Held", value: count(held), tone: held > 0 ? "bad" : undefined },

@@ -18,10 +18,15 @@ export function TroubleList({ troubles }: { troubles: Trouble[] }) {
   return (
     <Card title="Needs attention" flush>
       <ul class="troubles">
-        {troubles.slice(0, shown).map(({ id, tone, title, why, rejectedBy, rules }) => (
+        {troubles.slice(0, shown).map(({ id, tone, title, why, rejectedBy, rules, link }) => (
           <li key={id} class={tone}>
             <div class="row wrap">
               <span class="strong">{title}</span>
+              {link && (
+                <a class="chip" href={link.href}>
+                  {link.label}
+                </a>
+              )}
               {rules.slice(0, NAMED_RULES).map((rule) => (
                 <a key={rule} class="chip" href={linkToRule(rule, rejectedBy && "dead-letters")}>
                   {rule}

@@ -3,7 +3,10 @@
 import { type Api, owned } from "../api/types";
 import type { Tone } from "../ui/Badge";
 
-export type Rates = Pick<Api["RuleRow"], "matched" | "delivered" | "dropped" | "rejected">;
+export type Rates = Pick<
+  Api["RuleRow"],
+  "matched" | "delivered" | "dropped" | "rejected" | "step_seconds"
+>;
 
 /** From best to worst. `rejecting` is a live rule that makes dead letters. */
 export const HEALTH = {
@@ -29,7 +32,7 @@ export interface LiveRule {
   lag?: Api["Lag"];
 }
 
-const IDLE: Rates = { matched: 0, delivered: 0, dropped: 0, rejected: 0 };
+const IDLE: Rates = { matched: 0, delivered: 0, dropped: 0, rejected: 0, step_seconds: 0 };
 const ORDER = Object.keys(HEALTH);
 
 export const severity = (health: Health) => ORDER.indexOf(health);
@@ -51,6 +54,13 @@ export function meanRates(reports: Api["Top"][]): Map<string, Rates> {
       mean[name] += row[name] / reports.length;
     means.set(row.rule, mean);
   }
+  return means;
+}
+
+export function meanOfSources(reports: Api["Top"][], figure: "read" | "undecodable") {
+  const means = new Map<string, number>();
+  for (const row of reports.flatMap(({ sources }) => sources))
+    means.set(row.name, (means.get(row.name) ?? 0) + row[figure] / reports.length);
   return means;
 }
 

@@ -1,6 +1,7 @@
 // What is wrong and why, with the rules that share a cause under one entry.
 
 import type { Api } from "../api/types";
+import { linkTo } from "../location";
 import { count, duration, rate, relative } from "../text/format";
 import { patternOf } from "../text/pattern";
 import type { Tone } from "../ui/Badge";
@@ -15,6 +16,8 @@ export interface Trouble {
   /** Its cause is in this rule's newest dead letter. */
   rejectedBy?: string;
   rules: string[];
+  /** Where to look, if not at a rule. */
+  link?: { label: string; href: string };
 }
 
 type Lane = Api["LaneStatus"];
@@ -25,8 +28,10 @@ const NOTABLE_RETENTION = 6 * 3600;
 /** In milliseconds. */
 const NOTABLE_GAP_AGE = 24 * 3600 * 1000;
 
+export const isLate = (lag?: Api["Lag"] | null) => (lag?.seconds ?? 0) >= NOTABLE_LAG;
+
 /** The most pressing first. */
-export function troublesOf({ status, rules }: Live): Trouble[] {
+export function troublesOf({ status, rules, undecodable }: Live): Trouble[] {
   if (status.routers.length === 0) {
     const why = "Nothing is delivered until one starts, with “databus router” or “databus serve”.";
     return [{ id: "routers", tone: "bad", title: "No router is running", why, rules: [] }];
@@ -35,14 +40,14 @@ export function troublesOf({ status, rules }: Live): Trouble[] {
   const held = status.lanes.filter(
     ({ state, reason }) => state === "held" && !(reason && ofSources.has(reason)),
   );
-  const late = status.lanes.filter(
-    ({ state, lag }) => state === "catching_up" && (lag?.seconds ?? 0) >= NOTABLE_LAG,
-  );
+  const late = status.lanes.filter(({ state, lag }) => state === "catching_up" && isLate(lag));
   return [
     ...status.sources.flatMap((source) => sourceTrouble(source, status.lanes)),
     ...expiring(status.lanes),
     ...byCause(held, "bad", "held"),
     ...gaps(status.gaps),
+    ...status.sources.flatMap((source) => lateSource(source, status.lanes)),
+    ...status.sources.flatMap(({ name }) => undecodableEvents(name, undecodable.get(name))),
     ...rules
       .filter(({ rates }) => rates.rejected > 0)
       .map(
@@ -85,6 +90,34 @@ function sourceTrouble({ name, problem }: Api["SourceStatus"], lanes: Lane[]): T
   ];
 }
 
+/** Its lanes stay live, since they keep up with its reader. */
+function lateSource({ name, lag, problem }: Api["SourceStatus"], lanes: Lane[]): Trouble[] {
+  if (problem || !lag || !isLate(lag)) return [];
+  return [
+    {
+      id: `late ${name}`,
+      tone: "warn",
+      title: `Source ${name} is ${duration(lag.seconds)} behind`,
+      why: `The routers have ${count(lag.events, "event")} yet to route.`,
+      rules: rulesOf(lanes.filter(({ source, state }) => source === name && state === "live")),
+    },
+  ];
+}
+
+function undecodableEvents(name: string, perSecond = 0): Trouble[] {
+  if (perSecond === 0) return [];
+  return [
+    {
+      id: `undecodable ${name}`,
+      tone: "warn",
+      title: `Undecodable events at ${rate(perSecond)}`,
+      why: "No rule gets them. They are the source’s dead letters.",
+      rules: [],
+      link: { label: name, href: linkTo({ kind: "Source", name }, "dead-letters") },
+    },
+  ];
+}
+
 function byCause(lanes: Lane[], tone: Tone, state: string): Trouble[] {
   const groups = Map.groupBy(
     lanes,
@@ -100,7 +133,9 @@ function byCause(lanes: Lane[], tone: Tone, state: string): Trouble[] {
 
 function expiring(lanes: Lane[]): Trouble[] {
   const left = ({ lag }: Lane) => (lag?.events ? (lag.retention_seconds ?? Infinity) : Infinity);
-  const atRisk = lanes.filter((lane) => lane.state !== "live" && left(lane) < NOTABLE_RETENTION);
+  const atRisk = lanes.filter(
+    (lane) => (lane.state !== "live" || isLate(lane.lag)) && left(lane) < NOTABLE_RETENTION,
+  );
   const [first] = atRisk.sort((a, b) => left(a) - left(b));
   if (!first) return [];
   const title = `Kafka deletes waiting events in ${duration(left(first))}`;

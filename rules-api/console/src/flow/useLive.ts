@@ -5,7 +5,7 @@ import { api } from "../api/client";
 import { PAGE } from "../api/resources";
 import type { Api, Owned } from "../api/types";
 import { type Query, useQuery } from "../api/useQuery";
-import { type LiveRule, liveRules, meanRates } from "./live";
+import { type LiveRule, liveRules, meanOfSources, meanRates } from "./live";
 
 export interface Live {
   time: number;
@@ -14,6 +14,8 @@ export interface Live {
   rules: LiveRule[];
   /** Events read a second. Only the operator is told. */
   read: Map<string, number>;
+  /** Likewise, those of them that could not be decoded. */
+  undecodable: Map<string, number>;
   /** How many rules the server left out of the rates. */
   unrated: number;
 }
@@ -28,12 +30,10 @@ export function useLive(scope: Partial<Owned> = {}): Query<Live> {
   async function load(signal: AbortSignal): Promise<Live> {
     const [status, top] = await Promise.all(requests(scope, signal));
     recent.current = [...recent.current, top].slice(-WINDOW);
-    const read = new Map<string, number>();
-    for (const source of recent.current.flatMap(({ sources }) => sources)) {
-      read.set(source.name, (read.get(source.name) ?? 0) + source.read / recent.current.length);
-    }
+    const read = meanOfSources(recent.current, "read");
+    const undecodable = meanOfSources(recent.current, "undecodable");
     const rules = liveRules(status.lanes, meanRates(recent.current));
-    return { time: Date.now(), status, rules, read, unrated: top.omitted };
+    return { time: Date.now(), status, rules, read, undecodable, unrated: top.omitted };
   }
   return useQuery(["live", scope], load, { every: INTERVAL });
 }

@@ -1,27 +1,42 @@
 // The newest dead letters of all the caller's rules on one source.
 
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { api } from "../api/client";
 import { listResources } from "../api/resources";
 import { owned } from "../api/types";
 import { useQuery } from "../api/useQuery";
+import { sum } from "../flow/live";
+import { type Live, useLive } from "../flow/useLive";
 import { SelectField } from "../forms/fields";
 import { useCaller } from "../session/caller";
 import { count } from "../text/format";
-import { Empty, Loaded } from "../ui/Loaded";
-import { Page } from "../ui/Page";
+import { Loaded } from "../ui/Loaded";
+import { Card, Page } from "../ui/Page";
 import { More } from "../ui/Table";
-import { NEWEST, REFRESH } from "./causes";
+import { NEWEST } from "./causes";
+import { NoLetters } from "./NoLetters";
 import { LetterCard } from "./RuleLetters";
+import { Refresh, useReloadOn } from "./refreshing";
 import { UndecodableCard } from "./SourceLetters";
 
 const STEP = 8;
+/** So that a noisy rule leaves room for the others. */
+const PER_RULE = 100;
+
+/** Dead letters a second. */
+function rateOf(name: string, { rules, undecodable }: Live): number {
+  const ofRules = sum(rules, ({ source, rates }) => (source === name ? rates.rejected : 0));
+  return ofRules + (undecodable.get(name) ?? 0);
+}
 
 export function DeadLettersPage() {
   const sources = useQuery(["sources"], (signal) => listResources("Source", signal));
   const names = sources.data?.map(({ name }) => name) ?? [];
   const [chosen, setChosen] = useState<string>();
-  const source = chosen ?? names[0];
+  const live = useLive();
+  const [now, worstAtFirst] = [live.data, useRef<string | undefined>(undefined)];
+  if (now) worstAtFirst.current ??= names.toSorted((a, b) => rateOf(b, now) - rateOf(a, now))[0];
+  const source = chosen ?? worstAtFirst.current;
   const choice = source && (
     <div class="inline">
       <SelectField label="Source" options={names} value={source} onChange={setChosen} />
@@ -30,35 +45,62 @@ export function DeadLettersPage() {
   return (
     <Page title="Dead letters" actions={choice}>
       <Loaded query={sources}>
-        {() => (source ? <OfSource key={source} name={source} /> : <NoLetters />)}
+        {() => (
+          <Loaded query={live}>
+            {(data) =>
+              source ? (
+                <OfSource key={source} name={source} live={data} />
+              ) : (
+                <div class="card">
+                  <NoLetters complete />
+                </div>
+              )
+            }
+          </Loaded>
+        )}
       </Loaded>
     </Page>
   );
 }
 
-function OfSource({ name }: { name: string }) {
+function OfSource({ name, live }: { name: string; live: Live }) {
   const { operator } = useCaller();
   const [shown, setShown] = useState(STEP);
   const input = { name, limit: NEWEST };
   const load = (signal: AbortSignal) =>
     Promise.all([
-      api.get("/sources/{name}/rule-dead-letters", input, signal),
-      operator ? api.get("/sources/{name}/dead-letters", input, signal) : { letters: [] },
+      api.get("/sources/{name}/rule-dead-letters", { ...input, per_rule: PER_RULE }, signal),
+      operator
+        ? api.get("/sources/{name}/dead-letters", input, signal)
+        : { letters: [], complete: true },
     ]);
+  const found = useQuery([name], load);
+  const { reload } = found;
+  const refresh = <Refresh reload={reload} />;
+  useReloadOn(rateOf(name, live) > 0, reload);
   return (
-    <Loaded query={useQuery([name], load, { every: REFRESH })}>
+    <Loaded query={found}>
       {([{ letters, complete }, undecodable]) => {
         const rules = [...Map.groupBy(letters, ({ rule }) => rule ?? "")].sort(([a], [b]) =>
           a < b ? -1 : 1,
         );
         return (
           <>
-            {!complete && (
+            {!complete && rules.length > 0 && (
               <p class="muted">These are the newest. A rule’s own page may have older ones.</p>
             )}
-            {rules.length + undecodable.letters.length === 0 && <NoLetters />}
+            {rules.length + undecodable.letters.length === 0 && (
+              <Card title={`Source ${name}`} actions={refresh} flush>
+                <NoLetters source={name} complete={complete && undecodable.complete} />
+              </Card>
+            )}
             {rules.slice(0, shown).map(([rule, letters]) => (
-              <LetterCard key={rule} title={rule} rule={owned(rule)} {...{ letters, complete }} />
+              <LetterCard
+                key={rule}
+                title={rule}
+                rule={owned(rule)}
+                {...{ letters, complete, reload }}
+              />
             ))}
             {rules.length > shown && (
               <More
@@ -67,21 +109,11 @@ function OfSource({ name }: { name: string }) {
               />
             )}
             {undecodable.letters.length > 0 && (
-              <UndecodableCard source={name} letters={undecodable.letters} />
+              <UndecodableCard source={name} actions={refresh} {...undecodable} />
             )}
           </>
         );
       }}
     </Loaded>
-  );
-}
-
-function NoLetters() {
-  return (
-    <div class="card">
-      <Empty title="No dead letters">
-        An event that cannot be delivered waits here, with its cause.
-      </Empty>
-    </div>
   );
 }

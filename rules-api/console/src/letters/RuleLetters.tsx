@@ -4,26 +4,26 @@ import { api } from "../api/client";
 import { type Owned, referenceTo } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useGet } from "../api/useQuery";
+import type { LiveRule } from "../flow/live";
 import { linkToRule } from "../location";
 import { Progress, tellStarted, useReplays } from "../rules/Replays";
 import { useCaller } from "../session/caller";
 import { count } from "../text/format";
 import { type Closable, FormDialog, Opener } from "../ui/Dialog";
-import { Empty, Loaded } from "../ui/Loaded";
+import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { CauseList } from "./CauseList";
-import { type Letter, NEWEST, REFRESH } from "./causes";
+import { type Letter, NEWEST } from "./causes";
+import { NoLetters } from "./NoLetters";
+import { Refresh, useReloadOn } from "./refreshing";
 
-export function RuleLetters({ rule }: { rule: Owned }) {
-  const found = useGet(
-    "/teams/{team}/rules/{name}/dead-letters",
-    { ...rule, limit: NEWEST },
-    { every: REFRESH },
-  );
+export function RuleLetters({ rule, now }: { rule: Owned; now?: LiveRule }) {
+  const found = useGet("/teams/{team}/rules/{name}/dead-letters", { ...rule, limit: NEWEST });
+  useReloadOn(now && now.rates.rejected > 0, found.reload);
   return (
     <Loaded query={found}>
       {({ letters, complete }) => (
-        <LetterCard title="Dead letters" {...{ rule, letters, complete }} />
+        <LetterCard title="Dead letters" reload={found.reload} {...{ rule, letters, complete }} />
       )}
     </Loaded>
   );
@@ -34,9 +34,10 @@ interface Props {
   rule: Owned;
   letters: Letter[];
   complete: boolean;
+  reload(): void;
 }
 
-export function LetterCard({ title, rule, letters, complete }: Props) {
+export function LetterCard({ title, rule, letters, complete, reload }: Props) {
   const replays = useReplays(rule);
   const redrives = replays.data?.filter(({ reads }) => reads === "dead_letters") ?? [];
   const running = redrives.find(({ state }) => state === "running");
@@ -45,10 +46,11 @@ export function LetterCard({ title, rule, letters, complete }: Props) {
     0,
     ...redrives.filter(({ state }) => state === "done").map(({ at }) => Date.parse(at)),
   );
+  useReloadOn(replays.data && doneAt, reload);
   const { waiting = [], redriven = [] } = Object.groupBy(letters, ({ at }) =>
     Date.parse(at) > doneAt ? "waiting" : "redriven",
   );
-  const actions = useCaller().mayEdit(rule.team) && (letters.length > 0 || !complete) && (
+  const remedies = useCaller().mayEdit(rule.team) && (letters.length > 0 || !complete) && (
     <>
       <a class="button" href={linkToRule(referenceTo(rule), "edit")}>
         Edit the rule
@@ -58,6 +60,12 @@ export function LetterCard({ title, rule, letters, complete }: Props) {
       </Opener>
     </>
   );
+  const actions = (
+    <>
+      <Refresh reload={reload} />
+      {remedies}
+    </>
+  );
   const note =
     replays.data && `${count(waiting.length)} waiting${complete ? "" : " among the newest"}`;
   return (
@@ -65,11 +73,7 @@ export function LetterCard({ title, rule, letters, complete }: Props) {
       <Loaded query={replays}>
         {() => (
           <>
-            {letters.length === 0 && (
-              <Empty title="No dead letters">
-                An event that cannot be delivered waits here, with its cause.
-              </Empty>
-            )}
+            {letters.length === 0 && <NoLetters complete={complete} />}
             {running && (
               <div class="entry row wrap">
                 Redriving <Progress replay={running} />

@@ -13,8 +13,6 @@ export interface Cause {
 
 /** The most that one request brings. */
 export const NEWEST = 1000;
-/** In milliseconds. Each request reads Kafka. */
-export const REFRESH = 5000;
 
 /** The commonest first. */
 export function causesOf(letters: Letter[]): Cause[] {

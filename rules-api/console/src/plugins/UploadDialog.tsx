@@ -32,7 +32,7 @@ export function UploadDialog({ plugin, onClose }: { plugin?: Owned } & Closable)
     >
       <Field
         label="WebAssembly file"
-        hint="What `databus plugin build` makes. Rules keep their version until you edit them."
+        hint="What `databus plugin build` makes. A rule keeps its version until you choose another in its step."
         required
       >
         {(control) => (

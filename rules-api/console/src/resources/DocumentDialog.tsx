@@ -16,6 +16,7 @@ import { type Closable, Dialog } from "../ui/Dialog";
 import { Loaded } from "../ui/Loaded";
 import { DestinationForm } from "./DestinationForm";
 import { ReviewDialog } from "./ReviewDialog";
+import { ValueForm } from "./ValueForm";
 
 interface Props extends Closable {
   kind: Kind;
@@ -53,6 +54,8 @@ export function DocumentDialog({ kind, start, onClose }: Props) {
                 return (
                   <DestinationForm members={members} value={document} onChange={setDocument} />
                 );
+              if (document.kind === "Value")
+                return <ValueForm members={members} value={document} onChange={setDocument} />;
               return <Members members={members} value={document} onChange={setDocument} />;
             }}
           </Loaded>

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { type DocumentKey, historyOf, PAGE, rollBack } from "../api/resources";
+import { type DocumentKey, historyOf, ifOvertaken, PAGE, rollBack } from "../api/resources";
 import { type Api, referenceTo } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { useCaller } from "../session/caller";
@@ -58,7 +58,13 @@ export function History({ of }: { of: DocumentKey }) {
                     <div>
                       <Opener label={`Roll back to revision ${version.revision}`}>
                         {(close) => (
-                          <RollbackDialog of={of} from={versions[0]} to={version} onClose={close} />
+                          <RollbackDialog
+                            of={of}
+                            from={versions[0]}
+                            to={version}
+                            reload={history.reload}
+                            onClose={close}
+                          />
                         )}
                       </Opener>
                     </div>
@@ -76,14 +82,18 @@ export function History({ of }: { of: DocumentKey }) {
   );
 }
 
-function RollbackDialog({
-  of,
-  from,
-  to,
-  onClose,
-}: { of: DocumentKey; from?: Version; to: Version } & Closable) {
-  const { action, consent } = useBacklogConsent(async (discardBacklog) => {
-    tellOutcome(`Rolled back ${referenceTo(of)}`, await rollBack(of, to.revision, discardBacklog));
+interface RollbackProps extends Closable {
+  of: DocumentKey;
+  from?: Version;
+  to: Version;
+  reload(): void;
+}
+
+function RollbackDialog({ of, from, to, reload, onClose }: RollbackProps) {
+  const { action, consent } = useBacklogConsent(async (discard_backlog) => {
+    const terms = { to: to.revision, unchanged_since: from?.revision, discard_backlog };
+    const receipt = await rollBack(of, terms).catch(ifOvertaken(reload));
+    tellOutcome(`Rolled back ${referenceTo(of)}`, receipt);
     onClose();
   });
   // A rollback neither pauses nor resumes.

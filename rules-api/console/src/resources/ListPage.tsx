@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { type DocumentKind, keyOf, listResources } from "../api/resources";
 import { type OfKind, type Resource, referenceTo } from "../api/types";
@@ -17,11 +18,13 @@ interface Props<K extends DocumentKind> {
   about: string;
   /** After the name. */
   columns: Column<OfKind<K>>[];
+  /** Above the list. */
+  notice?: ComponentChildren;
 }
 
 const nameOf = (resource: Resource) => referenceTo(keyOf(resource));
 
-export function ListPage<K extends DocumentKind>({ kind, about, columns }: Props<K>) {
+export function ListPage<K extends DocumentKind>({ kind, about, columns, notice }: Props<K>) {
   const list = useQuery([kind], (signal) => listResources(kind, signal));
   const [search, setSearch] = useState("");
   const caller = useCaller();
@@ -42,6 +45,7 @@ export function ListPage<K extends DocumentKind>({ kind, about, columns }: Props
   );
   return (
     <Page title={`${kind}s`} actions={actions}>
+      {!list.error && notice}
       <Loaded query={list}>
         {(all) => (
           <div class="card card-flush">

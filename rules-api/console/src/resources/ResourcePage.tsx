@@ -43,7 +43,7 @@ export function ResourcePage({ of, tab }: { of: DocumentKey; tab?: string }) {
     return {
       overview: (
         <>
-          {(isSource || of.kind === "Destination") && <Usage of={of} />}
+          {of.kind !== "Value" && <Usage of={of} />}
           <Definition resource={resource} />
         </>
       ),

@@ -1,7 +1,7 @@
 // Shows what saving a document would change, and then saves exactly that.
 
-import { type ApiError, api } from "../api/client";
-import { keyOf, WAIT } from "../api/resources";
+import { api } from "../api/client";
+import { ifOvertaken, keyOf, WAIT } from "../api/resources";
 import { type Resource, referenceTo } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { isSame } from "../text/json";
@@ -30,11 +30,7 @@ export function ReviewDialog({ document, start, onSaved, onClose }: Props) {
   const { action, consent } = useBacklogConsent(async (discard_backlog) => {
     const unchanged_since = comparison.data?.revision;
     const saving = api.post("/apply", { body, unchanged_since, discard_backlog, wait: WAIT });
-    const receipt = await saving.catch((error: ApiError) => {
-      if (error.status !== 412) throw error;
-      comparison.reload();
-      throw new Error("Nothing was saved, since it has just been changed. Look at the new diff.");
-    });
+    const receipt = await saving.catch(ifOvertaken(comparison.reload));
     tellOutcome(`Saved ${name}`, receipt);
     onSaved();
   });

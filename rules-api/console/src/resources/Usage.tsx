@@ -1,29 +1,63 @@
-// The rules that use a source or a destination, and what is wrong with them.
+// The rules of a team, a source or a destination, and what is wrong with them.
 
 import type { DocumentKey } from "../api/resources";
 import type { Api } from "../api/types";
 import { TroubleList } from "../flow/TroubleList";
-import { troublesOf } from "../flow/troubles";
+import { isLate, troublesOf } from "../flow/troubles";
 import { type Live, useLive } from "../flow/useLive";
 import { RuleTable } from "../rules/RuleTable";
+import { useCaller } from "../session/caller";
+import { count, duration, rate } from "../text/format";
 import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
+import { Stats } from "../ui/Stats";
 
 export function Usage({ of }: { of: DocumentKey }) {
+  const team = of.kind === "Team" ? of.name : undefined;
+  const flow = team && <a href={`#/flow/${team}`}>Its flow</a>;
   return (
-    <Loaded query={useLive()}>
+    <Loaded query={useLive({ team })}>
       {(all) => {
-        const live = narrowed(all, of);
+        const live = team ? all : narrowed(all, of);
         return (
           <>
             <TroubleList troubles={troublesOf(live)} />
-            <Card title="Its rules" flush>
-              <RuleTable rules={live.rules} empty="No rule uses it" />
+            {of.kind === "Source" && <SourceStats live={live} />}
+            <Card title="Its rules" actions={flow} flush>
+              <RuleTable
+                rules={live.rules}
+                empty={team ? "It has no rules yet" : "No rule uses it"}
+              />
             </Card>
           </>
         );
       }}
     </Loaded>
+  );
+}
+
+function SourceStats({ live }: { live: Live }) {
+  const { operator } = useCaller();
+  const [source] = live.status.sources;
+  if (!source) return null;
+  const { name, partitions, lag } = source;
+  const rates = [
+    { label: "Read", value: rate(live.read.get(name) ?? 0) },
+    { label: "Undecodable", value: rate(live.undecodable.get(name) ?? 0) },
+  ];
+  return (
+    <Stats
+      stats={[
+        ...(operator ? rates : []),
+        { label: "Partitions", value: partitions == null ? "–" : count(partitions) },
+        { label: "Events waiting", value: lag ? count(lag.events) : "–" },
+        {
+          label: "Lag",
+          value: lag ? duration(lag.seconds) : "–",
+          tone: isLate(lag) ? "warn" : undefined,
+        },
+      ]}
+    />
   );
 }
 

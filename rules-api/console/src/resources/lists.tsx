@@ -6,11 +6,17 @@ import { teamOf } from "../editor/catalog";
 import { kindOf } from "../editor/places";
 import { HealthBadge, lagText } from "../flow/HealthBadge";
 import { worst } from "../flow/live";
+import { isLate } from "../flow/troubles";
 import { count } from "../text/format";
 import { Badge } from "../ui/Badge";
+import { Failure } from "../ui/Notice";
 import { ListPage } from "./ListPage";
 
-const useStatus = () => useGet("/status", {}, { every: 5000 }).data;
+/** There is none while it cannot be had: the last one may say "Live" of what no longer is. */
+function useStatus() {
+  const { data, error, reload } = useGet("/status", {}, { every: 5000 });
+  return { status: error ? undefined : data, notice: <Failure error={error} onRetry={reload} /> };
+}
 
 /** The first few. */
 function some(names: string[] = []): string {
@@ -28,11 +34,12 @@ const TEAMS = {
 } as const;
 
 export function SourcesPage() {
-  const sources = useStatus()?.sources;
-  const statusOf = ({ name }: Source) => sources?.find((each) => each.name === name);
+  const { status, notice } = useStatus();
+  const statusOf = ({ name }: Source) => status?.sources.find((each) => each.name === name);
   return (
     <ListPage
       kind="Source"
+      notice={notice}
       about="A source is the Kafka topics that rules read."
       columns={[
         { title: "State", cell: (source) => <SourceState status={statusOf(source)} /> },
@@ -52,7 +59,8 @@ export function SourcesPage() {
 
 function SourceState({ status }: { status?: Api["SourceStatus"] }) {
   if (!status) return null;
-  if (!status.problem) return <Badge tone="good">Live</Badge>;
+  if (!status.problem)
+    return isLate(status.lag) ? <Badge tone="warn">Behind</Badge> : <Badge tone="good">Live</Badge>;
   return (
     <>
       <Badge tone="bad">Problem</Badge>
@@ -62,7 +70,7 @@ function SourceState({ status }: { status?: Api["SourceStatus"] }) {
 }
 
 export function DestinationsPage() {
-  const status = useStatus();
+  const { status, notice } = useStatus();
   const lanes = Map.groupBy(status?.lanes ?? [], ({ destination }) => destination);
   function state({ name }: Destination) {
     const running = lanes.get(name)?.filter(({ state }) => state !== "paused") ?? [];
@@ -77,6 +85,7 @@ export function DestinationsPage() {
   return (
     <ListPage
       kind="Destination"
+      notice={notice}
       about="A destination is where rules deliver to."
       columns={[
         { title: "State", cell: state },

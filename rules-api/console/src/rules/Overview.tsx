@@ -1,14 +1,15 @@
 import { api } from "../api/client";
 import type { Api, Rule } from "../api/types";
 import { useQuery } from "../api/useQuery";
-import { StepTable } from "../events/PreviewView";
+import { StepTable, timeText } from "../events/PreviewView";
 import { HealthBadge, lagText } from "../flow/HealthBadge";
+import type { Rates } from "../flow/live";
 import { TroubleList } from "../flow/TroubleList";
 import { troublesOf } from "../flow/troubles";
 import type { Live } from "../flow/useLive";
 import { linkTo } from "../location";
 import { Definition } from "../resources/Definition";
-import { count, duration, figure, rate } from "../text/format";
+import { count, duration, figure, percent, rate } from "../text/format";
 import { Chart, type Series } from "../ui/Chart";
 import { IconButton } from "../ui/Icon";
 import { Empty, Loaded } from "../ui/Loaded";
@@ -75,7 +76,7 @@ export function Overview({ rule, live, timeline }: { rule: Rule; live: Live; tim
               columns={LANES}
             />
           </Card>
-          {rule.steps?.length ? <StepFigures rule={rule} /> : null}
+          {rule.steps?.length ? <StepFigures rule={rule} rates={live.rules[0]?.rates} /> : null}
         </div>
         <Definition resource={rule} />
       </div>
@@ -83,7 +84,13 @@ export function Overview({ rule, live, timeline }: { rule: Rule; live: Live; tim
   );
 }
 
-function StepFigures({ rule }: { rule: Rule }) {
+function stepLoad({ matched, step_seconds }: Rates): string {
+  if (matched === 0) return "Idle on the routers";
+  const time = timeText((step_seconds / matched) * 1e6);
+  return `On the routers: ${time} an event, ${percent(step_seconds)} of a core`;
+}
+
+function StepFigures({ rule, rates }: { rule: Rule; rates?: Rates }) {
   const stored = { team: rule.team, name: rule.name, body: [] };
   const preview = useQuery([rule], (signal) =>
     api.post("/teams/{team}/rules/{name}/preview", stored, signal),
@@ -91,14 +98,17 @@ function StepFigures({ rule }: { rule: Rule }) {
   return (
     <Card
       title="Steps"
-      note={preview.data && `Run on the latest ${count(preview.data.sampled, "event")}`}
+      note={rates && stepLoad(rates)}
       actions={<IconButton icon="reload" label="Run again" onClick={preview.reload} />}
       flush
     >
       <Loaded query={preview}>
-        {({ steps, matched }) =>
-          matched > 0 ? <StepTable steps={steps} /> : <Empty title="None of them matches" />
-        }
+        {({ steps, matched, sampled }) => (
+          <>
+            <h3 class="entry eyebrow">A dry run on the latest {count(sampled, "event")}</h3>
+            {matched > 0 ? <StepTable steps={steps} /> : <Empty title="None of them matches" />}
+          </>
+        )}
       </Loaded>
     </Card>
   );

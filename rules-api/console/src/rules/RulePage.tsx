@@ -13,6 +13,7 @@ import { History } from "../resources/History";
 import { useCaller } from "../session/caller";
 import { ActionButton } from "../ui/ActionButton";
 import { Loaded } from "../ui/Loaded";
+import { Failure } from "../ui/Notice";
 import { Page } from "../ui/Page";
 import { Tabs } from "../ui/Tabs";
 import { tellOutcome } from "../ui/toasts";
@@ -52,11 +53,16 @@ export function RulePage({ rule, tab }: { rule: Owned; tab?: string }) {
             tabs={{
               overview: (
                 <Loaded query={live}>
-                  {(data) => <Overview rule={document} live={data} timeline={timeline} />}
+                  {(data) => (
+                    <>
+                      <Failure error={timeline.error} onRetry={timeline.reload} />
+                      <Overview rule={document} live={data} timeline={timeline.moments} />
+                    </>
+                  )}
                 </Loaded>
               ),
               tap: <Tap note="What the rule makes of new events" listen={listen} />,
-              "dead-letters": <RuleLetters rule={rule} />,
+              "dead-letters": <RuleLetters rule={rule} now={now} />,
               logs: <RuleLogs rule={document} />,
               replays: <Replays rule={rule} />,
               history: <History of={key} />,

@@ -17,11 +17,15 @@ const KEPT = 30 * 60_000;
 /** Live rates are means over as long. */
 const SMOOTHING = 10_000;
 
-export function useTimeline(rule: Owned, live?: Live): Moment[] {
+export function useTimeline(rule: Owned, live?: Live) {
   // Asked again to fill in the time that the tab was hidden.
-  const past = useGet("/teams/{team}/rules/{name}/timeline", rule, { every: 60_000 }).data;
+  const {
+    data: past,
+    error,
+    reload,
+  } = useGet("/teams/{team}/rules/{name}/timeline", rule, { every: 60_000 });
   const seen = useRef<Moment[]>([]);
-  return useMemo(() => {
+  const moments = useMemo((): Moment[] => {
     const now = live?.rules[0];
     if (live && now && seen.current.at(-1)?.time !== live.time) {
       const kept = seen.current.filter(({ time }) => live.time - time < KEPT);
@@ -33,6 +37,7 @@ export function useTimeline(rule: Owned, live?: Live): Moment[] {
       (a, b) => a.time - b.time,
     );
   }, [past, live]);
+  return { moments, error, reload };
 }
 
 function smoothed(readings: Api["Moment"][]): Moment[] {
@@ -47,6 +52,7 @@ function smoothed(readings: Api["Moment"][]): Moment[] {
       delivered: mean("delivered"),
       dropped: mean("dropped"),
       rejected: mean("rejected"),
+      step_seconds: mean("step_seconds"),
     };
   });
 }

@@ -18,10 +18,20 @@ const json = JSON as unknown as {
 
 export const keepsDigits = json.rawJSON !== undefined;
 
-/** Reviving is slow, and a text without these holds no number that needs it. */
+// Reviving is slow, and a text without these holds no number that needs it.
+const RESPELLED_NUMBER = /\d[.eE]|[:,[]\s*-0|^\s*-0|\d{16}/;
 const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
 
+/** Every number keeps its spelling: to whoever gets the event, `10.0` is not `10`. */
 export function parseJson(text: string): unknown {
+  if (!RESPELLED_NUMBER.test(text)) return JSON.parse(text);
+  return json.parse(text, (_, value, { source }) =>
+    typeof value === "number" && source !== String(value) ? exactNumber(source) : value,
+  );
+}
+
+/** For a text with figures to compute with: only a number that would be rounded is kept as text. */
+export function parseFigures(text: string): unknown {
   if (!LONG_NUMBER.test(text)) return JSON.parse(text);
   return json.parse(text, (_, value, { source }) => {
     const isRounded = typeof value === "number" && digits(source) !== digits(String(value));
