@@ -26,8 +26,13 @@ impl PluginCode for NoUploads {
 
 /// A rule for each condition, all with the same steps.
 pub fn compile(host: &Host, conditions: &[&str], steps: &[Value]) -> Arc<Routes> {
+    let to = json!([{"destination": "out", "topic": "team.out"}]);
+    compile_to(host, conditions, steps, &to)
+}
+
+/// The same, with these targets.
+pub fn compile_to(host: &Host, conditions: &[&str], steps: &[Value], to: &Value) -> Arc<Routes> {
     let stored = |(id, when)| {
-        let to = json!([{"destination": "out", "topic": "team.out"}]);
         let name = format!("rule-{id}");
         let rule = json!({
             "team": "team", "name": name, "source": "in", "when": when, "steps": steps, "to": to,

@@ -56,7 +56,8 @@ table_suite_on!(
     Chdb,
     a_crash_and_an_edit_repeat_nothing,
     a_table_that_does_not_deduplicate_is_said_to_get_rows_at_least_once,
-    a_batch_in_doubt_is_never_split
+    a_batch_in_doubt_is_never_split,
+    a_failing_view_holds_the_rule_and_an_event_that_quotes_its_error_does_not
 );
 table_suite_on!(on_starrocks, Starrocks, a_crash_and_an_edit_repeat_nothing);
 suite_on!(on_opensearch, Rig::new(ServerKind::Opensearch), search: [

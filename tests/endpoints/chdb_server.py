@@ -15,6 +15,9 @@ class ClickHouse(Handler):
         body, parameters = self.read_body(), self.parameters
         if not self.has_login():
             return self.answer(403, "Code: 516. DB::Exception: default: Authentication failed")
+        if b"system.merge_tree_settings" in body:
+            # As for a login that has only INSERT.
+            return self.answer(500, "Code: 497. DB::Exception: default: Not enough privileges")
         with LOCK:
             if "query" in parameters:
                 ROWS.write_bytes(body)

@@ -53,6 +53,10 @@ fn a_mistake_in_a_target_is_named() {
         ("es, table: t, COLUMNS", "takes an index, not a table"),
         ("pg, table: t", "needs its `columns`"),
         ("pg, table: 't_{$.app}', COLUMNS", "not by a template"),
+        (
+            "pg, table: t, COLUMNS}, {destination: pg, table: t, COLUMNS",
+            "a second rule",
+        ),
         ("pg, table: a.b.c, COLUMNS", "is not a table"),
         (&long, "1 to 63 bytes"),
         (

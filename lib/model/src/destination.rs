@@ -72,8 +72,13 @@ impl Destination {
             })),
             (None, ..) if self.create_topics => Err("`create_topics` is only for `kafka`"),
             (None, Some(files), None) => Ok(DestinationKind::Files(files.clone())),
-            (None, None, Some(_)) if self.exactly_once => {
-                Err("`exactly_once` is only for `kafka`: here the guarantee is not a choice")
+            (None, None, Some((protocol, _)))
+                if self.exactly_once
+                    && !matches!(protocol, Protocol::Postgres | Protocol::Starrocks) =>
+            {
+                Err(
+                    "`exactly_once` cannot be asked of this kind: `databus status` shows its guarantee",
+                )
             }
             (None, None, Some((protocol, endpoint))) if endpoints.next().is_none() => Ok(
                 DestinationKind::Endpoint(protocol, Box::new(endpoint.clone())),

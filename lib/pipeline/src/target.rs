@@ -205,6 +205,11 @@ fn check_kind(rule: &Rule, place: usize, destination: Option<&Destination>) -> R
             field,
             format!("`{field}` needs a `topic`, a `path`, a `table` or an `index` that takes it"),
         ),
+        Some("key") if kind == PlaceKind::Table => (
+            "key",
+            "`key` does not go with `table`; to replace rows by a key, write upsert: [COLUMN]"
+                .to_owned(),
+        ),
         Some(field) => (
             field,
             format!("`{field}` does not go with `{noun}`; remove one of them"),

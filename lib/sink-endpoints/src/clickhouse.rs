@@ -8,7 +8,6 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
 use databus_sink::columns::{Field, Value};
-use reqwest::{Method, header::CONTENT_LENGTH};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
@@ -48,6 +47,8 @@ const REFUSING_WORDS: [&str; 3] = [
     "Unknown element",
     "Too many partitions for single",
 ];
+/// Raised before anything is written: a read-only login, too many parts, and no privilege.
+const DECLINED: [u32; 3] = [164, 252, 497];
 const WRONG_LOGIN: [u32; 4] = [192, 193, 194, 516];
 
 #[derive(Clone)]
@@ -62,6 +63,8 @@ struct Table {
     has_tokens: bool,
     deduplicates: bool,
 }
+
+type Settings = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
 struct Setting {
@@ -96,20 +99,28 @@ impl ClickHouse {
         Ok(Self(Http::new("ClickHouse", address)?))
     }
 
-    async fn post(&self, parameters: &[(&str, String)], body: Bytes) -> Result<String, Fault> {
-        let request = self.0.request(Method::POST, self.0.url.clone());
+    async fn post(&self, parameters: &[(&str, String)], body: &[Bytes]) -> Result<String, Fault> {
+        let request = self.0.post(self.0.url.clone(), body);
         // Or an error could follow a status of 200.
         let request = request.query(parameters).query(&[("wait_end_of_query", 1)]);
-        let request = request.header(CONTENT_LENGTH, body.len()).body(body);
         let response = self.0.send(request).await?;
         let (status, wait) = (response.status(), retry_after(&response));
         let text = self.0.text(response).await?;
         match exception(&text) {
+            Some((code, _)) if is_of_a_view(&text) => Err(Fault::Trouble(format!(
+                "ClickHouse: a materialized view fails with code {code}; its log has the cause"
+            ))),
             Some((code, _)) if WRONG_LOGIN.contains(&code) => Err(self.0.wrong_login()),
             Some((code, message)) if is_refusal(code, &text) => Err(Fault::Refused(format!(
                 "ClickHouse refuses the row: {message}"
             ))),
-            Some((_, message)) => Err(Fault::Trouble(format!("ClickHouse: {message}"))),
+            Some((code, message)) => {
+                let why = format!("ClickHouse: {}", self.0.quote(message));
+                Err(match DECLINED.contains(&code) {
+                    true => Fault::Declined(why),
+                    false => Fault::Trouble(why),
+                })
+            }
             None if status.is_success() => Ok(text),
             None => Err(self.0.failure(status, wait, &text)),
         }
@@ -117,23 +128,31 @@ impl ClickHouse {
 
     async fn select<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>, Fault> {
         let query = format!("{query} FORMAT JSONEachRow");
-        let text = self.post(&[], query.into()).await?;
+        let text = self.post(&[], &[query.into()]).await?;
         let rows = text.lines().map(serde_json::from_str);
         rows.collect::<Result<_, _>>()
             .map_err(|it| self.0.foreign(it))
     }
 
-    /// Those that matter here, of the login and of tables by default.
-    async fn settings(&self) -> Result<BTreeMap<String, String>, Fault> {
-        let names = SETTINGS.iter().map(|(name, _)| *name).chain([TOKEN]);
-        let names = Vec::from_iter(names.map(literal)).join(", ");
-        let query = format!(
-            "SELECT name, value FROM system.settings WHERE name IN ({names}) UNION ALL \
-             SELECT name, value FROM system.merge_tree_settings \
-             WHERE name IN ('{WINDOW}', '{REPLICATED_WINDOW}')"
-        );
+    async fn settings(&self, table: &str, names: &[&str]) -> Result<Settings, Fault> {
+        let names = Vec::from_iter(names.iter().copied().map(literal)).join(", ");
+        let query = format!("SELECT name, value FROM system.{table} WHERE name IN ({names})");
         let settings: Vec<Setting> = self.select(&query).await?;
         Ok(settings.into_iter().map(|it| (it.name, it.value)).collect())
+    }
+
+    async fn deduplicates(&self, definition: &Definition) -> Result<bool, Fault> {
+        let window = definition.window();
+        if let Some(deduplicates) = definition.deduplicates() {
+            return Ok(deduplicates);
+        }
+        match self.settings("merge_tree_settings", &[window]).await {
+            // A login that may only insert is not shown the server's defaults. Assume the usual.
+            Err(Fault::Declined(why)) if why.contains("Not enough privileges") => {
+                Ok(window == REPLICATED_WINDOW)
+            }
+            defaults => Ok(defaults?.get(window).is_some_and(|size| size != "0")),
+        }
     }
 }
 
@@ -151,7 +170,8 @@ impl Client for ClickHouse {
             Some((database, name)) => (literal(database), literal(name)),
             None => ("currentDatabase()".to_owned(), literal(target.place())),
         };
-        let settings = self.settings().await?;
+        let names = Vec::from_iter(SETTINGS.iter().map(|(name, _)| *name).chain([TOKEN]));
+        let settings = self.settings("settings", &names).await?;
         let has_tokens = settings.contains_key(TOKEN);
         let engine = match has_tokens {
             true => format!("\nENGINE = MergeTree ORDER BY tuple()\nSETTINGS {WINDOW} = 10000"),
@@ -192,7 +212,7 @@ impl Client for ClickHouse {
         parameters.push(("query", query));
         Ok(Box::new(Table {
             server: self.clone(),
-            deduplicates: has_tokens && definition.deduplicates(&settings),
+            deduplicates: has_tokens && self.deduplicates(&definition).await?,
             shape: format!("{} {has_tokens}", definition.create_table_query),
             mapping,
             parameters,
@@ -244,19 +264,23 @@ impl Writer for Table {
 }
 
 impl Definition {
-    fn deduplicates(&self, defaults: &BTreeMap<String, String>) -> bool {
-        let is_replicated = ["Replicated", "Shared"].map(|it| self.engine.starts_with(it));
-        let window = match is_replicated.contains(&true) {
+    /// The setting that says how many inserts it remembers.
+    fn window(&self) -> &'static str {
+        match self.engine.starts_with("Replicated") || self.engine.starts_with("Shared") {
             true => REPLICATED_WINDOW,
             false => WINDOW,
-        };
-        let own = self.engine_full.rsplit_once(" SETTINGS ");
-        let mut own = own
-            .into_iter()
-            .flat_map(|(_, settings)| settings.split(", "));
-        let own = own.find_map(|setting| setting.strip_prefix(window)?.strip_prefix(" = "));
-        let size = own.or(defaults.get(window).map(String::as_str));
-        self.engine.ends_with("MergeTree") && size.is_some_and(|it| it.trim_matches('\'') != "0")
+        }
+    }
+
+    /// `None` if that is left to the server's defaults.
+    fn deduplicates(&self) -> Option<bool> {
+        if !self.engine.ends_with("MergeTree") {
+            return Some(false);
+        }
+        let (_, settings) = self.engine_full.rsplit_once(" SETTINGS ")?;
+        let mut sizes = settings.split(", ");
+        let size = sizes.find_map(|it| it.strip_prefix(self.window())?.strip_prefix(" = "))?;
+        Some(size.trim_matches('\'') != "0")
     }
 }
 
@@ -268,10 +292,14 @@ fn exception(answer: &str) -> Option<(u32, &str)> {
     Some((code.parse().ok()?, message.split(", e.what()").next()?))
 }
 
-/// When a materialized view fails, the table itself may have taken the rows.
 fn is_refusal(code: u32, answer: &str) -> bool {
-    let has_words = REFUSING_WORDS.iter().any(|words| answer.contains(words));
-    (REFUSALS.contains(&code) || has_words) && !answer.contains("while pushing to view")
+    REFUSALS.contains(&code) || REFUSING_WORDS.iter().any(|words| answer.contains(words))
+}
+
+/// The table itself may then have taken the rows. The words count only after any quoted value.
+fn is_of_a_view(answer: &str) -> bool {
+    let end = answer.rsplit(['\'', '"']).next().unwrap_or_default();
+    end.contains("while pushing to view")
 }
 
 fn literal(text: &str) -> String {
@@ -283,33 +311,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_table_deduplicates_by_its_own_window_or_the_servers() {
-        let defaults = [(WINDOW, "0"), (REPLICATED_WINDOW, "1000")];
-        let defaults = BTreeMap::from(defaults.map(|(name, value)| (name.into(), value.into())));
+    fn a_table_deduplicates_by_the_window_of_its_own_engine() {
+        let plain = "a = 1, non_replicated_deduplication_window = 9";
+        let off = "replicated_deduplication_window = 0";
+        let seconds = "replicated_deduplication_window_seconds = 0";
         for (engine, settings, deduplicates) in [
-            ("MergeTree", "index_granularity = 8192", false),
-            (
-                "MergeTree",
-                "a = 1, non_replicated_deduplication_window = 9",
-                true,
-            ),
-            ("MergeTree", "replicated_deduplication_window = 9", false),
-            ("ReplicatedReplacingMergeTree", "a = 1", true),
-            (
-                "SharedMergeTree",
-                "replicated_deduplication_window_seconds = 0",
-                true,
-            ),
-            (
-                "ReplicatedMergeTree",
-                "replicated_deduplication_window = 0",
-                false,
-            ),
-            (
-                "Distributed",
-                "non_replicated_deduplication_window = 9",
-                false,
-            ),
+            ("MergeTree", plain, Some(true)),
+            ("MergeTree", off, None),
+            ("ReplicatedReplacingMergeTree", plain, None),
+            ("SharedMergeTree", seconds, None),
+            ("ReplicatedMergeTree", off, Some(false)),
+            ("Distributed", plain, Some(false)),
         ] {
             let definition = Definition {
                 engine: engine.into(),
@@ -317,7 +329,7 @@ mod tests {
                 create_table_query: String::new(),
             };
             assert_eq!(
-                definition.deduplicates(&defaults),
+                definition.deduplicates(),
                 deduplicates,
                 "{engine} {settings}"
             );

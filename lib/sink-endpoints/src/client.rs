@@ -41,6 +41,11 @@ pub trait Writer: Send + Sync {
     /// Appends one row, or gives the reason for a dead letter. Runs on a worker.
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String>;
 
+    /// Whether every row might be refused for this reason, through no fault of its own.
+    fn doubts(&self, _refusal: &str) -> bool {
+        false
+    }
+
     /// The stream's version and document, under [`Keeping::WithRows`].
     async fn progress(&self, _stream: &str) -> Result<Option<(i64, String)>, Fault> {
         Ok(None)
@@ -71,8 +76,8 @@ pub struct Input<'a> {
 }
 
 pub struct Request<'a> {
-    /// The rows, as they were encoded.
-    pub body: Bytes,
+    /// The rows, as they were encoded, in pieces of whole rows.
+    pub body: &'a [Bytes],
     /// One for each row.
     pub ids: &'a [DeliveryId],
     /// How long the caller will wait.
@@ -105,10 +110,22 @@ pub enum Fault {
     Refused(String),
     /// The table is missing, or does not fit the rule.
     Misfit(String),
+    /// Nothing was written, and no row is to blame.
+    Declined(String),
     /// Anything else. The rows may have been written or not.
     Trouble(String),
     /// The same, from a server that asks to be left alone for this long.
     Later(String, Duration),
+}
+
+impl Request<'_> {
+    /// For rows that were each encoded after a comma.
+    pub fn json_array(&self) -> Bytes {
+        let mut array = self.body.concat();
+        array[0] = b'[';
+        array.push(b']');
+        array.into()
+    }
 }
 
 /// Does nothing on the network.
@@ -147,8 +164,11 @@ pub fn wrong_login(server: &str, user: &str) -> Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Refused(why) | Self::Misfit(why) | Self::Trouble(why) | Self::Later(why, _)) =
-            self;
+        let (Self::Refused(why)
+        | Self::Misfit(why)
+        | Self::Declined(why)
+        | Self::Trouble(why)
+        | Self::Later(why, _)) = self;
         f.write_str(why)
     }
 }

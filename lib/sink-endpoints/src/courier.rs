@@ -18,7 +18,7 @@ use tokio::{
 
 use crate::{
     client::{Fault, Keeping},
-    lane::{Lane, Opened, QueueKey},
+    lane::{Lane, MAX_DOUBTS, Opened, QueueKey},
     parcel::Parcel,
     progress::{Position, Progress},
     queue::Queue,
@@ -29,6 +29,8 @@ use crate::{
 const POLL: Duration = Duration::from_millis(250);
 const LETTER_POLL: Duration = Duration::from_millis(1);
 const LETTER_PATIENCE: Duration = Duration::from_secs(10);
+const OUTGROWN: &str = "a batch that may have landed has to be sent again whole, and a change of \
+                        the rule has made it too large: undo that until it is through";
 
 pub struct Courier {
     lane: Arc<Lane>,
@@ -40,6 +42,8 @@ pub struct Courier {
     queue: Queue,
     /// The end of a batch in doubt, while the lane has yet to bring all of it.
     awaited: Option<Position>,
+    /// The bytes that have come of it.
+    gathered: usize,
 }
 
 /// Why the queue is dropped.
@@ -61,6 +65,7 @@ impl Courier {
             hurry: lane.hurry.subscribe(),
             queue: Queue::default(),
             awaited: None,
+            gathered: 0,
         };
         lane.shared
             .runtime
@@ -71,11 +76,19 @@ impl Courier {
     async fn run(mut self) {
         while let Some(opened) = self.next_due().await {
             let lane = self.lane.clone();
-            let _turn = lane.shared.turn(&opened.own.team).await;
-            let Err(halt) = self.deliver(&opened).await else {
+            let outcome = match lane.turn().await {
+                Some(_of_lane) => {
+                    let _of_team = lane.shared.turn(&opened.own.team).await;
+                    self.deliver(&opened).await
+                }
+                None => Err(Halt::Stale),
+            };
+            self.gathered = 0;
+            let Err(halt) = outcome else {
                 continue;
             };
             if let Halt::Fault(fault) = halt {
+                lane.shared.note(&fault);
                 lane.fail(&opened, &self.origin.partition, &fault);
             }
             self.queue.clear();
@@ -103,6 +116,7 @@ impl Courier {
             let is_hurried = first.since <= *self.hurry.borrow_and_update();
             let wait = match self.awaited {
                 Some(end) if self.has_all_before(end, given) => Duration::ZERO,
+                Some(_) if self.gathered > limits.sink_bytes() => Duration::ZERO,
                 Some(_) => POLL,
                 None if is_hurried || self.queue.is_full(limits) => Duration::ZERO,
                 None => left.min(POLL),
@@ -111,7 +125,7 @@ impl Courier {
                 return Some(first.opened.clone());
             }
             if self.awaited.is_some() {
-                self.queue.release_memory();
+                self.gathered += self.queue.release_memory();
             }
             tokio::select! {
                 Some(parcel) = self.inbox.recv() => self.queue.push(parcel),
@@ -123,6 +137,7 @@ impl Courier {
 
     async fn deliver(&mut self, opened: &Opened) -> Result<(), Halt> {
         let shared = self.lane.shared.clone();
+        shared.require_rested()?;
         self.check_table(opened).await?;
         let mut progress =
             Progress::read(&shared.store, &self.origin, self.lane.id, opened).await?;
@@ -130,6 +145,9 @@ impl Courier {
         self.collect();
         self.queue.advance(self.queue.count_before(progress.next()));
         self.awaited = (progress.in_doubt()).filter(|&end| !self.has_all_before(end, given));
+        if self.awaited.is_some() && self.gathered > shared.limits.sink_bytes() {
+            return Err(Fault::Trouble(OUTGROWN.to_owned()).into());
+        }
         let is_same = |first: &Parcel| first.opened.fingerprint == opened.fingerprint;
         if self.queue.first().is_none() {
             self.lane.succeed(&self.origin.partition);
@@ -184,6 +202,12 @@ impl Courier {
                     if count > 1 {
                         continue;
                     }
+                    if opened.writer.doubts(&reason) && !self.lane.may_blame_in_doubt() {
+                        return Err(Halt::Fault(Fault::Trouble(format!(
+                            "{MAX_DOUBTS} events running were refused, so the destination's \
+                             secret or partitions may be at fault; `dead-letters` has the cause"
+                        ))));
+                    }
                     self.bury(0, &reason).await?;
                     1
                 }
@@ -210,7 +234,7 @@ impl Courier {
     /// Progress must not pass a dead letter that is not written yet, and nothing may overtake a row
     /// that has failed.
     async fn await_letters(&self, opened: &Opened, count: usize) -> Result<(), Halt> {
-        let (parcel, row) = self.queue.rows().nth(count - 1).expect("it has as many");
+        let (parcel, row) = self.queue.row(count - 1);
         let (ack, offset) = (parcel.ack(), parcel.rows[row].position.offset);
         let started = Instant::now();
         while opened.writer.keeping() != Keeping::Nowhere && ack.awaits_letter(offset) {
@@ -226,7 +250,7 @@ impl Courier {
     }
 
     async fn bury(&self, row: usize, reason: &str) -> Result<(), Halt> {
-        let (parcel, row) = self.queue.rows().nth(row).expect("it was sent");
+        let (parcel, row) = self.queue.row(row);
         let rejection = Rejection {
             origin: &self.origin,
             lane: self.lane.id,

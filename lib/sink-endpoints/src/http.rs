@@ -1,14 +1,15 @@
 //! An endpoint that speaks HTTP. No message names its URL, whose path may be a secret.
 
-use std::{error::Error, iter, time::Duration};
+use std::{convert::Infallible, error::Error, iter, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use databus_model::Endpoint;
+use bytes::Bytes;
+use databus_model::{Endpoint, REDACTED};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use percent_encoding::percent_decode_str;
 use reqwest::{
-    Method, RequestBuilder, Response, StatusCode, Url,
-    header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
+    Body, Method, RequestBuilder, Response, StatusCode, Url,
+    header::{AUTHORIZATION, CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
     redirect::Policy,
 };
 
@@ -121,6 +122,15 @@ impl Http {
         self.client.request(method, url)
     }
 
+    /// Sends the pieces as one body, without a copy.
+    pub fn post(&self, url: Url, pieces: &[Bytes]) -> RequestBuilder {
+        let length: usize = pieces.iter().map(Bytes::len).sum();
+        let pieces = Vec::from_iter(pieces.iter().cloned().map(Ok::<_, Infallible>));
+        let body = Body::wrap_stream(futures::stream::iter(pieces));
+        let request = self.client.post(url);
+        request.header(CONTENT_LENGTH, length).body(body)
+    }
+
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
         request
             .send()
@@ -155,7 +165,7 @@ impl Http {
         if status.is_redirection() {
             reason += ", and no redirect is followed";
         } else if !body.trim().is_empty() {
-            reason += &format!(": {}", first_line(body));
+            reason += &format!(": {}", self.quote(body));
         }
         match (status, wait) {
             (StatusCode::UNAUTHORIZED, _) => self.wrong_login(),
@@ -163,6 +173,11 @@ impl Http {
             (_, Some(wait)) => Fault::Later(reason, wait),
             (_, None) => Fault::Trouble(reason),
         }
+    }
+
+    /// The start of a server's message, without the login: teams read it too.
+    pub fn quote(&self, message: &str) -> String {
+        without_login(first_line(message), &self.username)
     }
 
     pub fn wrong_login(&self) -> Fault {
@@ -205,6 +220,16 @@ pub fn first_line(text: &str) -> &str {
     &line[..line.floor_char_boundary(MAX_MESSAGE)]
 }
 
+fn without_login(message: &str, username: &str) -> String {
+    if username.is_empty() {
+        return message.to_owned();
+    }
+    let forms = ["user [@]", "name=@,", "user @", "'@'", "@: "];
+    forms.iter().fold(message.to_owned(), |message, form| {
+        message.replace(&form.replace('@', username), &form.replace('@', REDACTED))
+    })
+}
+
 fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
@@ -219,10 +244,41 @@ fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = iter::successors(Some(&error as &dyn Error), |&error| error.source());
     let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    // A certificate's error goes on to name the host.
-    cause
-        .split(" for name ")
-        .next()
-        .unwrap_or_default()
-        .to_owned()
+    without_host(&cause).to_owned()
+}
+
+/// A certificate's error goes on to name the host.
+pub fn without_host(error: &str) -> &str {
+    error.split(" for name ").next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_servers_message_loses_the_login_and_keeps_the_table() {
+        for message in [
+            "ada: Not enough privileges: it needs INSERT ON ada.events",
+            "action [bulk] is unauthorized for user [ada] on indices [ada.events]",
+            "no permissions for [ada.events] and User [name=ada, backend_roles=[]]",
+        ] {
+            let shown = without_login(message, "ada");
+            assert_eq!(shown.matches("ada").count(), 1, "{shown}");
+            assert!(shown.contains("ada.events"));
+        }
+    }
+
+    #[test]
+    fn a_login_in_the_url_is_decoded_and_taken_out_of_it() {
+        let mut address = Address::parse(&Endpoint {
+            url: " https://a%40b:p%2Fw@host:8443/my%20data/\n".into(),
+            ..Endpoint::default()
+        })
+        .unwrap();
+        assert_eq!(address.take_database().unwrap(), "my data");
+        assert_eq!(address.url.as_str(), "https://host:8443/");
+        let login = format!("Basic {}", BASE64_STANDARD.encode("a@b:p/w"));
+        assert_eq!(address.headers[AUTHORIZATION], login);
+    }
 }

@@ -16,15 +16,17 @@ use databus_pipeline::Lane as Own;
 use databus_sink::{Closed, Gathered, Origin, Sent, Shipment, Standing, backoff};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc::UnboundedSender, watch};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, mpsc::UnboundedSender, watch};
 
 pub use self::lookup::Opened;
-use crate::{client::Fault, courier::Courier, parcel::Parcel, sink::Shared};
+use crate::{client::Fault, courier::Courier, packing::pack, parcel::Parcel, sink::Shared};
 
 /// What a lane may hold when others have filled the sink.
 const LEAST_BYTES: usize = 128 << 10;
 /// How long after a batch was due it counts as a backlog.
 const GRACE: Duration = Duration::from_secs(2);
+/// After this many rows running that may not be to blame, the lane is held.
+pub const MAX_DOUBTS: u32 = 20;
 const FIRST_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Lane {
@@ -32,6 +34,7 @@ pub struct Lane {
     pub shared: Arc<Shared>,
     /// Rows that came before this time are due.
     pub hurry: watch::Sender<Instant>,
+    turns: Semaphore,
     bytes: AtomicUsize,
     rows: AtomicUsize,
     state: Mutex<State>,
@@ -46,6 +49,7 @@ struct State {
     trouble: Option<Trouble>,
     /// In a row.
     failures: u32,
+    doubts: u32,
     next_lookup: Instant,
     /// Rises with whatever outdates a lookup that is under way.
     generation: u64,
@@ -72,7 +76,7 @@ struct Inbox {
 /// A parcel's part of what its lane and its sink hold.
 pub struct Held {
     lane: Arc<Lane>,
-    bytes: usize,
+    pub bytes: usize,
     rows: usize,
 }
 
@@ -83,6 +87,7 @@ impl Lane {
             id,
             shared: shared.clone(),
             hurry: watch::Sender::new(now),
+            turns: Semaphore::new(shared.limits.lane_requests()),
             bytes: AtomicUsize::new(0),
             rows: AtomicUsize::new(0),
             state: Mutex::new(State {
@@ -90,6 +95,7 @@ impl Lane {
                 targets: None,
                 trouble: None,
                 failures: 0,
+                doubts: 0,
                 next_lookup: now,
                 generation: 0,
                 asked_at: now,
@@ -124,7 +130,7 @@ impl Lane {
             }
             self.open_targets(&state)?
         };
-        let (parcels, sent) = Parcel::pack(self, shipment, &targets);
+        let (parcels, sent) = pack(self, shipment, &targets);
         let (origin, mut state) = (shipment.origin, self.state.lock());
         for parcel in parcels {
             let name = parcel.opened.name.clone();
@@ -182,8 +188,30 @@ impl Lane {
         FIRST_PATIENCE * (1 + self.state.lock().failures.min(9))
     }
 
+    /// A lane in trouble makes one request at a time, and none while it backs off.
+    pub async fn turn(&self) -> Option<SemaphorePermit<'_>> {
+        let all = self.shared.limits.lane_requests() as u32;
+        let wanted = if self.state.lock().trouble.is_some() {
+            all
+        } else {
+            1
+        };
+        let turn = self.turns.acquire_many(wanted).await.ok();
+        let state = self.state.lock();
+        turn.filter(|_| state.targets.is_some() || state.trouble.is_none())
+    }
+
+    /// Past the limit, each dead letter waits for a back-off: there is no flood of them, and a long
+    /// run of bad rows still ends.
+    pub fn may_blame_in_doubt(&self) -> bool {
+        let mut state = self.state.lock();
+        state.doubts += 1;
+        state.doubts <= MAX_DOUBTS || state.doubts.is_multiple_of(2)
+    }
+
     pub fn succeed(&self, partition: &PartitionId) {
         let mut state = self.state.lock();
+        state.doubts = 0;
         let is_over = |trouble: &Trouble| trouble.partition.as_ref() == Some(partition);
         if state.targets.is_some() && state.trouble.as_ref().is_some_and(is_over) {
             (state.trouble, state.failures) = (None, 0);

@@ -13,6 +13,7 @@ mod http;
 mod lane;
 mod limits;
 mod originals;
+mod packing;
 mod parcel;
 mod postgres;
 mod progress;

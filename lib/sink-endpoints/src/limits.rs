@@ -14,7 +14,7 @@ pub struct Limits {
     pub count: usize,
     pub size: usize,
     pub age: Duration,
-    /// Requests under way at once. One team gets a quarter of them.
+    /// Requests under way at once. One team gets a quarter of them, and one lane half of that.
     pub requests: usize,
 }
 
@@ -48,6 +48,10 @@ impl Limits {
             return Err(("age", format!("{age:?} is over the limit of 10m")));
         }
         Ok(limits)
+    }
+
+    pub fn lane_requests(self) -> usize {
+        self.requests / 8
     }
 
     /// Rows wait with the events that they were made of, and one batch fills while another is sent.

@@ -21,9 +21,15 @@ struct Original {
 }
 
 impl Originals {
-    pub fn with_capacity(events: usize, bytes: usize) -> Self {
+    /// With room for exactly these.
+    pub fn for_events<'a>(events: impl Iterator<Item = &'a Event<'a>>) -> Self {
+        let (count, bytes) = events.fold((0, 0), |(count, bytes), event| {
+            let parts = [event.key, event.value, Some(event.headers.packed())];
+            let size: usize = parts.into_iter().flatten().map(<[u8]>::len).sum();
+            (count + 1, bytes + size)
+        });
         Self {
-            events: Vec::with_capacity(events),
+            events: Vec::with_capacity(count),
             partitions: Vec::new(),
             bytes: Vec::with_capacity(bytes),
         }
@@ -61,8 +67,10 @@ impl Originals {
         }
     }
 
-    /// In bytes.
-    pub fn size(&self) -> usize {
+    /// Gives up the room that is left, and returns how many bytes it then holds.
+    pub fn shrink(&mut self) -> usize {
+        self.events.shrink_to_fit();
+        self.bytes.shrink_to_fit();
         self.bytes.capacity() + self.events.capacity() * size_of::<Original>()
     }
 }

@@ -3,9 +3,10 @@
 mod catalog;
 mod pool;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
 use databus_sink::columns::{Field, Type, Value};
 use sqlx::{AssertSqlSafe, Executor, PgConnection, query, query_as};
@@ -13,7 +14,7 @@ use sqlx::{AssertSqlSafe, Executor, PgConnection, query, query_as};
 pub use self::pool::options;
 use self::pool::{Pool, state_of};
 use crate::{
-    client::{Client, Fault, Input, Keeping, Request, Writer, Written},
+    client::{Advance, Client, Fault, Input, Keeping, Request, Writer, Written},
     progress::OVERTAKEN,
     table::{Dialect, Mapping},
     text::{end_line, write_tabbed},
@@ -121,6 +122,10 @@ impl Writer for Table {
         Some(&self.shape)
     }
 
+    fn doubts(&self, refusal: &str) -> bool {
+        refusal.contains("no partition of relation")
+    }
+
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
         self.mapping.convert(input, |_, value| {
             match value {
@@ -157,50 +162,71 @@ impl Writer for Table {
     }
 
     async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
+        let advance = request.progress.as_ref().expect("it keeps progress");
+        let overtaken = || Fault::Trouble(OVERTAKEN.to_owned());
         let mut connection = self.pool.take().await?;
-        let committed = self.transact(&mut connection, &request).await;
-        if let Err(error) = &committed
-            && let Some(reason) = pool::refusal(error)
-        {
-            let rolled_back = connection.execute("ROLLBACK").await;
-            self.pool.give_back(connection, rolled_back)?;
-            return Err(Fault::Refused(reason));
+        let begin = AssertSqlSafe(begin(request.patience) + &self.before);
+        if let Err(error) = connection.execute(begin).await {
+            return self.pool.give_back(connection, Err(error));
         }
-        match self.pool.give_back(connection, committed)? {
-            true => Ok(Written::default()),
-            false => Err(Fault::Trouble(OVERTAKEN.to_owned())),
+        let committed = self.load(&mut connection, request.body, advance).await;
+        let Some(reason) = committed.as_ref().err().and_then(pool::refusal) else {
+            let committed = self.pool.give_back(connection, committed)?;
+            return committed.then(Written::default).ok_or_else(overtaken);
+        };
+        let rolled_back = connection.execute("ROLLBACK").await;
+        self.pool.give_back(connection, rolled_back)?;
+        // A unique key also refuses the rows that another writer has just committed.
+        let now = self.progress(advance.stream).await?;
+        match now.map_or(0, |(version, _)| version) == advance.version {
+            true => Err(Fault::Refused(reason)),
+            false => Err(overtaken()),
         }
     }
 }
 
 impl Table {
-    /// Returns `false` if the progress is no longer where it was.
-    async fn transact(&self, link: &mut PgConnection, request: &Request<'_>) -> sqlx::Result<bool> {
-        let advance = request.progress.as_ref().expect("it keeps progress");
-        // A frozen router must not keep its locks, nor may a commit be lost once it is answered.
-        let begin = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED;
-             SET LOCAL statement_timeout = {}; SET LOCAL lock_timeout = '5s';
-             SET LOCAL idle_in_transaction_session_timeout = '20s';
-             SELECT set_config('synchronous_commit', 'local', true)
-             WHERE current_setting('synchronous_commit') = 'off'; {}",
-            request.patience.as_millis(),
-            self.before
-        );
-        link.execute(AssertSqlSafe(begin)).await?;
-        let advanced = query(ADVANCE).bind(advance.stream).bind(advance.version);
-        let advanced = advanced.bind(advance.document).execute(&mut *link).await?;
-        if advanced.rows_affected() == 0 {
-            return link.execute("ROLLBACK").await.map(|_| false);
-        }
-        let mut copy = link.copy_in_raw(&self.copy).await?;
-        for piece in request.body.chunks(PIECE) {
-            copy.send(piece).await?;
+    /// Returns `false` if the progress is no longer where it was. Its row is locked last, because
+    /// no timeout ends a `COPY` whose router has frozen.
+    async fn load(
+        &self,
+        connection: &mut PgConnection,
+        body: &[Bytes],
+        advance: &Advance<'_>,
+    ) -> sqlx::Result<bool> {
+        let mut copy = connection.copy_in_raw(&self.copy).await?;
+        for rows in body {
+            for piece in rows.chunks(PIECE) {
+                copy.send(piece).await?;
+            }
         }
         copy.finish().await?;
-        let commit = format!("{} COMMIT", self.after);
-        link.execute(AssertSqlSafe(commit)).await.map(|_| true)
+        if !self.after.is_empty() {
+            connection
+                .execute(AssertSqlSafe(self.after.clone()))
+                .await?;
+        }
+        let advanced = query(ADVANCE).bind(advance.stream).bind(advance.version);
+        let advanced = advanced.bind(advance.document).execute(&mut *connection);
+        let is_current = advanced.await?.rows_affected() == 1;
+        let end = if is_current { "COMMIT" } else { "ROLLBACK" };
+        connection.execute(end).await.map(|_| is_current)
     }
+}
+
+/// A router that is gone must not keep its locks, nor may a commit be lost once it is answered.
+fn begin(patience: Duration) -> String {
+    let milliseconds = patience.as_millis();
+    format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED;
+         SET LOCAL statement_timeout = {milliseconds}; SET LOCAL lock_timeout = '5s';
+         SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL tcp_keepalives_idle = 10;
+         SET LOCAL tcp_keepalives_interval = 5; SET LOCAL tcp_keepalives_count = 3;
+         SELECT set_config('transaction_timeout', '{milliseconds}', true)
+         WHERE current_setting('transaction_timeout', true) IS NOT NULL;
+         SELECT set_config('synchronous_commit', 'local', true)
+         WHERE current_setting('synchronous_commit') = 'off';"
+    )
 }
 
 /// An upsert copies into a temporary table, and takes the last row of each key from there.

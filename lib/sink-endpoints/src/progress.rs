@@ -9,7 +9,7 @@ use databus_model::{Guarantee, LaneId};
 use databus_sink::Origin;
 use databus_store::Store;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::{
     client::{Advance, Fault, Keeping, LOOKUP_PATIENCE, Request, Written, within},
@@ -18,8 +18,8 @@ use crate::{
 };
 
 pub const OVERTAKEN: &str = "another router has written the same events meanwhile";
-const UNSPLITTABLE: &str = "a batch that may have landed has to be sent again whole, and a change \
-                            of the rule or the table has it refused: undo that until it is through";
+const UNSPLITTABLE: &str = "a batch that may have landed has to be sent again whole, and the table \
+                            now refuses a row of it: lift its constraints until it is through";
 
 /// An event, and a place among the rows that it gives for one target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -141,7 +141,9 @@ impl<'a> Progress<'a> {
         patience: Duration,
         token_first: bool,
     ) -> Result<Written, Fault> {
-        let digest = Some(xxh3_64_with_seed(&batch.body, self.opened.fingerprint));
+        let mut hasher = Xxh3::with_seed(self.opened.fingerprint);
+        batch.body.iter().for_each(|piece| hasher.update(piece));
+        let digest = Some(hasher.digest());
         let earlier = self.document.attempt.clone();
         let (start, attempt) = match &earlier {
             Some(earlier) => {
@@ -171,6 +173,7 @@ impl<'a> Progress<'a> {
                 self.save(start, earlier).await?;
                 return Err(Fault::Trouble(UNSPLITTABLE.to_owned()));
             }
+            Err(Fault::Declined(_)) => self.save(start, earlier).await?,
             Err(_) => {}
         }
         outcome
@@ -184,7 +187,7 @@ impl<'a> Progress<'a> {
         progress: Option<Advance<'_>>,
     ) -> Result<Written, Fault> {
         let request = Request {
-            body: batch.body.clone(),
+            body: &batch.body,
             ids: &batch.ids,
             patience,
             token,

@@ -1,6 +1,6 @@
 //! The rows that wait for one target, from one source partition, in order.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 use bytes::Bytes;
 use databus_pipeline::DeliveryId;
@@ -17,7 +17,7 @@ pub struct Queue {
 
 /// The first rows of a queue, for one request.
 pub struct Batch {
-    pub body: Bytes,
+    pub body: Vec<Bytes>,
     pub ids: Vec<DeliveryId>,
     pub start: Position,
     /// The progress once it is written.
@@ -51,26 +51,35 @@ impl Queue {
         self.rows >= limits.count || self.bytes >= limits.size
     }
 
-    /// Each row, as its parcel and its index there.
-    pub fn rows(&self) -> impl Iterator<Item = (&Parcel, usize)> {
-        let parcels = self.parcels.iter();
-        parcels.flat_map(|parcel| (parcel.done..parcel.rows.len()).map(move |row| (parcel, row)))
+    /// The row at `index`, as its parcel and its index there.
+    pub fn row(&self, index: usize) -> (&Parcel, usize) {
+        let (parcel, rows) = self.runs(index + 1).last().expect("it has rows");
+        (parcel, rows.end - 1)
     }
 
-    /// How many rows the next batch has: at least one, unless there is none.
+    /// How many rows the next batch has: at least one.
     pub fn fitting(&self, limits: Limits) -> usize {
-        let mut bytes = 0;
-        let fits = |&(parcel, row): &(&Parcel, usize)| {
-            let is_first = bytes == 0;
-            bytes += parcel.bytes_of(row).len();
-            self.is_like_first(parcel) && (is_first || bytes <= limits.size)
-        };
-        self.rows().take(limits.count).take_while(fits).count()
+        let (mut count, mut room) = (0, limits.size);
+        for (parcel, rows) in self.runs(limits.count) {
+            let fitting = match self.is_like_first(parcel) {
+                true => parcel.rows_within(room).min(rows.len()),
+                false => 0,
+            };
+            count += fitting;
+            if fitting < rows.len() {
+                break;
+            }
+            room = room.saturating_sub(parcel.bytes_left());
+        }
+        count.max(1)
     }
 
     pub fn count_before(&self, end: Position) -> usize {
-        let is_before = |&(parcel, row): &(&Parcel, usize)| parcel.rows[row].position < end;
-        self.rows().take_while(is_before).count()
+        let before = |(parcel, rows): (&Parcel, Range<usize>)| {
+            parcel.rows[rows].partition_point(|row| row.position < end)
+        };
+        let counts = self.runs(usize::MAX).map(before);
+        counts.take_while(|&count| count > 0).sum()
     }
 
     pub fn reaches(&self, end: Position) -> bool {
@@ -80,32 +89,30 @@ impl Queue {
 
     /// Whether the first `count` rows were all encoded for the same columns.
     pub fn are_alike(&self, count: usize) -> bool {
-        let mut rows = self.rows().take(count);
-        rows.all(|(parcel, _)| self.is_like_first(parcel))
+        self.runs(count)
+            .all(|(parcel, _)| self.is_like_first(parcel))
     }
 
     /// They no longer count against their lane's limit, which could keep out the rows they wait for.
-    pub fn release_memory(&mut self) {
-        (self.parcels.iter_mut()).for_each(|parcel| parcel.held = None);
+    /// Returns how many bytes that takes off.
+    pub fn release_memory(&mut self) -> usize {
+        let held = self.parcels.iter_mut().filter_map(|it| it.held.take());
+        held.map(|held| held.bytes).sum()
     }
 
     /// `count` is at least one.
     pub fn batch(&self, count: usize) -> Batch {
-        let size = self.rows().take(count);
-        let size = size.map(|(parcel, row)| parcel.bytes_of(row).len()).sum();
-        let (mut body, mut ids) = (Vec::with_capacity(size), Vec::with_capacity(count));
-        let mut last = self.rows().next().expect("it has rows");
-        let start = last.0.rows[last.1].position;
-        for (parcel, row) in self.rows().take(count) {
-            body.extend_from_slice(parcel.bytes_of(row));
-            ids.push(parcel.rows[row].id);
-            last = (parcel, row);
+        let (mut body, mut ids) = (Vec::new(), Vec::with_capacity(count));
+        for (parcel, rows) in self.runs(count) {
+            ids.extend(parcel.rows[rows.clone()].iter().map(|row| row.id));
+            body.push(parcel.bytes_of(rows));
         }
+        let ((first, start), (last, end)) = (self.row(0), self.row(count - 1));
         Batch {
-            body: body.into(),
+            body,
             ids,
-            start,
-            end: last.0.position_after(last.1),
+            start: first.rows[start].position,
+            end: last.position_after(end),
         }
     }
 
@@ -124,6 +131,15 @@ impl Queue {
             }
             self.uncount(rows, bytes);
         }
+    }
+
+    /// The first `count` rows, by parcel.
+    fn runs(&self, mut count: usize) -> impl Iterator<Item = (&Parcel, Range<usize>)> {
+        self.parcels.iter().map_while(move |parcel| {
+            let taken = count.min(parcel.rows.len() - parcel.done);
+            count -= taken;
+            (taken > 0).then_some((parcel, parcel.done..parcel.done + taken))
+        })
     }
 
     fn uncount(&mut self, rows: usize, bytes: usize) {

@@ -19,17 +19,26 @@ use crate::{
 const INDEX: &[u8] = br#"{"index""#;
 const CREATE: &[u8] = br#"{"create""#;
 /// The errors that are a document's own. Others with status 400 are the cluster's.
-const REFUSALS: [&str; 7] = [
+const REFUSALS: [&str; 9] = [
     "mapper_parsing_exception",
     "document_parsing_exception",
     "strict_dynamic_mapping_exception",
     "mapper_exception",
-    "routing_missing_exception",
     "invalid_index_name_exception",
     "illegal_argument_exception",
+    "parse_exception",
+    "x_content_parse_exception",
+    "script_exception",
 ];
-/// An `illegal_argument_exception` with these words would meet every document.
-const OF_THE_INDEX: [&str; 4] = ["write index", "pipeline with id", "shards open", "op_type"];
+const ONLY_CREATE: &str = "only write ops with an op_type of create";
+/// An `illegal_argument_exception` that starts like this would meet every document.
+const OF_THE_INDEX: [&str; 5] = [
+    ONLY_CREATE,
+    "no write index is defined",
+    "pipeline with id [",
+    "Validation Failed",
+    "index request targeting data stream",
+];
 
 #[derive(Clone)]
 pub struct Search(Http);
@@ -66,11 +75,11 @@ impl Search {
         Ok(Self(Http::new(name, Address::parse(endpoint)?)?))
     }
 
-    async fn bulk(&self, body: Bytes, count: usize) -> Result<Vec<Item>, Fault> {
-        let request = (self.0.request(Method::POST, self.0.below(&["_bulk"])))
+    async fn bulk(&self, body: &[Bytes], count: usize) -> Result<Vec<Item>, Fault> {
+        let request = (self.0.post(self.0.below(&["_bulk"]), body))
             .query(&[("filter_path", "items.*.status,items.*.error")])
             .header(CONTENT_TYPE, "application/x-ndjson");
-        let response = self.0.send(request.body(body)).await?;
+        let response = self.0.send(request).await?;
         let text = self.0.expect_success(response).await?;
         let bulk: Bulk = serde_json::from_str(&text).map_err(|error| self.0.foreign(error))?;
         let items = Vec::from_iter(bulk.items.into_iter().flat_map(BTreeMap::into_values));
@@ -128,14 +137,16 @@ impl Writer for Index {
 
     async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
         let (cluster, count) = (&self.cluster, request.ids.len());
-        let mut items = cluster.bulk(request.body.clone(), count).await?;
-        self.create_in_data_streams(&request.body, &mut items)
+        let mut items = cluster.bulk(request.body, count).await?;
+        self.create_in_data_streams(request.body, &mut items)
             .await?;
         let mut written = Written::default();
         for (row, item) in items.iter().enumerate() {
-            let (name, cause) = (cluster.0.server, item.cause());
+            if (200..300).contains(&item.status) {
+                continue;
+            }
+            let (name, cause) = (cluster.0.server, cluster.0.quote(&item.cause()));
             match item.status {
-                200..300 => {}
                 _ if self.is_refusal(item) => {
                     let reason = format!("{name} refuses the document: {cause}");
                     written.refused.push((row, reason));
@@ -153,11 +164,16 @@ impl Writer for Index {
 
 impl Index {
     /// A data stream takes only `create`, and answers 409 for a document that it has already.
-    async fn create_in_data_streams(&self, body: &[u8], items: &mut [Item]) -> Result<(), Fault> {
-        let wants_create = |item: &Item| item.cause().contains("op_type of create");
+    async fn create_in_data_streams(
+        &self,
+        body: &[Bytes],
+        items: &mut [Item],
+    ) -> Result<(), Fault> {
+        let wants_create = |item: &Item| item.cause().starts_with(ONLY_CREATE);
         if !items.iter().any(wants_create) {
             return Ok(());
         }
+        let body = body.concat();
         let lines = Vec::from_iter(body.split_inclusive(|&byte| byte == b'\n'));
         let again = items.iter_mut().zip(lines.chunks(2));
         let (again, rows): (Vec<_>, Vec<_>) = again.filter(|(item, _)| wants_create(item)).unzip();
@@ -165,7 +181,7 @@ impl Index {
             .iter()
             .flat_map(|row| [CREATE, &row[0][INDEX.len()..], row[1]]);
         let body = Vec::from_iter(rows).concat();
-        let created = self.cluster.bulk(body.into(), again.len()).await?;
+        let created = self.cluster.bulk(&[body.into()], again.len()).await?;
         for (item, created) in again.into_iter().zip(created) {
             *item = created;
             if item.status == StatusCode::CONFLICT.as_u16() {
@@ -183,7 +199,7 @@ impl Index {
         match (item.status, kind) {
             (_, "index_not_found_exception") => self.is_named_by_events,
             (_, "illegal_argument_exception")
-                if OF_THE_INDEX.iter().any(|it| cause.contains(it)) =>
+                if OF_THE_INDEX.iter().any(|it| cause.starts_with(it)) =>
             {
                 false
             }

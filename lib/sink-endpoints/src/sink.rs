@@ -39,6 +39,8 @@ pub(crate) struct Shared {
     pub bytes: AtomicUsize,
     pub closed: AtomicBool,
     client: Result<Box<dyn Client>, String>,
+    /// Until when the endpoint has asked to be left alone, and in what words.
+    rest: Mutex<Option<(Instant, String)>>,
     turns: Arc<Semaphore>,
     team_turns: Mutex<HashMap<Name, Arc<Semaphore>>>,
 }
@@ -55,6 +57,7 @@ impl EndpointSink {
             bytes: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
             client: connect(protocol, endpoint),
+            rest: Mutex::default(),
             turns: Arc::new(Semaphore::new(limits.requests)),
             team_turns: Mutex::default(),
         }))
@@ -133,6 +136,27 @@ impl Shared {
         let own = own.acquire_owned().await;
         let shared = self.turns.clone().acquire_owned().await;
         [own, shared].map(|permit| permit.expect("nothing closes these"))
+    }
+
+    /// What an endpoint asks of one lane holds for all.
+    pub fn note(&self, fault: &Fault) {
+        if let Fault::Later(reason, wait) = fault {
+            let mut rest = self.rest.lock();
+            *rest = rest
+                .take()
+                .max(Some((Instant::now() + *wait, reason.clone())));
+        }
+    }
+
+    pub fn require_rested(&self) -> Result<(), Fault> {
+        match &*self.rest.lock() {
+            Some((until, reason))
+                if let Some(wait) = until.checked_duration_since(Instant::now()) =>
+            {
+                Err(Fault::Later(reason.clone(), wait))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub async fn open(&self, target: &Target) -> Result<Box<dyn Writer>, Fault> {

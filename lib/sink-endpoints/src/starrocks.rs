@@ -127,7 +127,7 @@ impl StarRocks {
     fn trouble(&self, message: &str) -> Fault {
         match message.starts_with("Access denied for") {
             true => self.http.wrong_login(),
-            false => Fault::Trouble(format!("StarRocks: {}", first_line(message))),
+            false => Fault::Trouble(format!("StarRocks: {}", self.http.quote(message))),
         }
     }
 }
@@ -145,7 +145,10 @@ impl Client for StarRocks {
         let url = |last| self.http.below(&["api", database, name, last]);
         let response = self.get(url("_schema")).await?;
         let columns = match response.status() {
-            StatusCode::NOT_FOUND => Vec::new(),
+            StatusCode::NOT_FOUND => match self.http.text(response).await?.contains("exception") {
+                true => Vec::new(),
+                false => return Err(self.http.foreign("it has no /api/DATABASE/TABLE/_schema")),
+            },
             _ => self.read::<Schema>(response).await?.properties,
         };
         let columns = Vec::from_iter(columns.into_iter().map(Property::into_column));
@@ -175,6 +178,10 @@ impl Writer for Table {
         Some(&self.shape)
     }
 
+    fn doubts(&self, refusal: &str) -> bool {
+        refusal.contains("partition")
+    }
+
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
         out.extend(b",{");
         self.mapping.convert(input, |column, value| {
@@ -195,7 +202,7 @@ impl Writer for Table {
 
     async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
         let (server, label) = (&self.server, request.token);
-        let body = Bytes::from([b"[", &request.body[1..], b"]"].concat());
+        let body = request.json_array();
         let columns = DIALECT.names(self.mapping.names());
         let put = |url, is_redirected| {
             let rows = match is_redirected {

@@ -36,6 +36,8 @@ pub enum Holds {
     Number,
     /// Microseconds since 1970. The column may keep fewer digits of a second.
     Time(RangeInclusive<i64>),
+    /// Multiples of this many microseconds. The server would round up, even into the next day.
+    CoarseTime(i64),
     /// Days since 1970.
     Date(RangeInclusive<i32>),
     /// Strings that the server parses, such as the values of an enum.
@@ -181,6 +183,9 @@ impl TableColumn {
             (Value::Int64(number), Holds::Integer(range)) => range.contains(&number.into()),
             (Value::Decimal { unscaled, .. }, Holds::Integer(range)) => range.contains(&unscaled),
             (Value::Timestamp(time), Holds::Time(range)) => range.contains(&time),
+            (Value::Timestamp(time), Holds::CoarseTime(step)) => {
+                return Some(Value::Timestamp(time - time.rem_euclid(*step)));
+            }
             (Value::Date(day), Holds::Date(range)) => range.contains(&day),
             (Value::String(text), Holds::Uuid) => is_uuid(text),
             (_, &Holds::Decimal { precision, scale }) => {
@@ -239,7 +244,7 @@ impl Holds {
             | (Self::Integer(_), Int32 | Int64 | Decimal { scale: 0, .. })
             | (Self::Float, Float)
             | (Self::Double, Int32 | Float | Double)
-            | (Self::Time(_), Type::Timestamp)
+            | (Self::Time(_) | Self::CoarseTime(_), Type::Timestamp)
             | (Self::Date(_), Date)
             | (Self::Word | Self::Uuid | Self::Text | Self::Anything, String)
             | (Self::Json | Self::Text | Self::Anything, Json)

@@ -1,12 +1,6 @@
 //! A webhook: one event or a batch in each `POST`, signed as Standard Webhooks.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use aws_lc_rs::hmac;
@@ -15,7 +9,6 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
     prelude::BASE64_STANDARD,
 };
-use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
 use databus_pipeline::DeliveryId;
 use jiff::Timestamp;
@@ -38,8 +31,6 @@ const REFUSALS: [StatusCode; 3] = [
     StatusCode::PAYLOAD_TOO_LARGE,
     StatusCode::UNPROCESSABLE_ENTITY,
 ];
-/// A receiver that refuses this many events running may be refusing the signature.
-const MAX_REFUSALS: u64 = 20;
 /// An answer's body is read only to keep the connection.
 const BODY_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -50,8 +41,6 @@ struct Receiver {
     http: Http,
     keys: Vec<hmac::Key>,
     is_batched: bool,
-    /// Of single events, since the last success.
-    refusals: AtomicU64,
 }
 
 struct Sender {
@@ -79,7 +68,6 @@ impl Webhook {
             http: Http::new("the webhook", Address::parse(endpoint)?)?,
             keys: keys.unwrap_or_default(),
             is_batched: endpoint.batch.is_some(),
-            refusals: AtomicU64::new(0),
         })))
     }
 }
@@ -114,6 +102,11 @@ impl Writer for Sender {
         Guarantee::AtLeastOnce
     }
 
+    /// Some receivers answer a wrong signature this way.
+    fn doubts(&self, _refusal: &str) -> bool {
+        true
+    }
+
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
         if !self.receiver.is_batched {
             return self.document.write(input.record, input.rows, out);
@@ -127,14 +120,11 @@ impl Writer for Sender {
     }
 
     /// Teams read the reasons, so none quotes the answer's body, which might echo a header.
-    async fn write(&self, Request { body, ids, .. }: Request<'_>) -> Result<Written, Fault> {
-        let (receiver, http) = (&self.receiver, &self.receiver.http);
+    async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
+        let (receiver, http, ids) = (&self.receiver, &self.receiver.http, request.ids);
         let (id, body) = match receiver.is_batched {
-            true => (
-                batch_id(ids),
-                Bytes::from([b"[", &body[1..], b"]"].concat()),
-            ),
-            false => (ids[0], body),
+            true => (batch_id(ids), request.json_array()),
+            false => (ids[0], request.body[0].clone()),
         };
         let timestamp = Timestamp::now().as_second();
         let mut request = (http.request(Method::POST, http.url.clone()))
@@ -150,30 +140,12 @@ impl Writer for Sender {
         let (status, wait) = (response.status(), retry_after(&response));
         _ = timeout(BODY_PATIENCE, http.text(response)).await;
         if status.is_success() {
-            receiver.refusals.store(0, Relaxed);
             return Ok(Written::default());
         }
         Err(match REFUSALS.contains(&status) && wait.is_none() {
-            true => receiver.refusal(status, ids.len()),
+            true => Fault::Refused(format!("the webhook refuses the event with {status}")),
             false => http.failure(status, wait, ""),
         })
-    }
-}
-
-impl Receiver {
-    /// Past the limit, each dead letter waits for a back-off: there is no flood of them, and a long
-    /// run of bad events still ends.
-    fn refusal(&self, status: StatusCode, events: usize) -> Fault {
-        if events == 1 {
-            let earlier = self.refusals.fetch_add(1, Relaxed);
-            if earlier >= MAX_REFUSALS && earlier.is_multiple_of(2) {
-                return Fault::Trouble(format!(
-                    "the webhook has refused {MAX_REFUSALS} events running, the last with \
-                     {status}: check the destination's secret"
-                ));
-            }
-        }
-        Fault::Refused(format!("the webhook refuses the event with {status}"))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tries deliveries for files and endpoints in their format, to show the dead letters that a router would write.
+//! Tries deliveries in their target's format, to show the dead letters that a router would write.
 
 use databus_model::{Event, LaneId, Target};
 use databus_pipeline::{Delivery, Lane};

@@ -94,10 +94,13 @@ impl Store {
                 rule.team
             )));
         }
+        // Destinations keep progress by lane, so a restored backup must not give these out again.
+        let now = jiff::Timestamp::now().as_millisecond();
         let mut lanes = BTreeMap::new();
         for lane in stored.bindings.lanes.values() {
             if new.replaces.as_ref().is_none_or(|old| old.lane == *lane) {
-                lanes.insert(*lane, LaneId(draft.ids.take() as u64));
+                let id = now * 1000 + draft.ids.take() % 1000;
+                lanes.insert(*lane, LaneId(id as u64));
             }
         }
         if lanes.is_empty() {

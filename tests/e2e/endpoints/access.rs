@@ -26,6 +26,11 @@ fn a_team_writes_only_to_tables_that_are_granted_by_name() {
 
     assert_refused(&team, to("pg_catalog.pg_authid"), "outside the grant");
     assert_refused(&team, to(&format!("{}\"; --", rig.table)), "is not a table");
+    assert_refused(
+        &team,
+        to(&format!("{}x.pay", rig.table)),
+        "outside the grant",
+    );
     assert_refused(&team, to("databus_progress"), "its own tables");
     assert!(
         !team

@@ -2,8 +2,8 @@
 //! quotas, and several routers.
 
 use databus_testkit::{
-    Databus, Document, KafkaProxy, ServerKind::Postgres, Signal, Traffic, eventually, postgres_url,
-    printed,
+    Databus, Document, KafkaProxy, ServerKind::Postgres, Signal, Traffic, Trip, eventually,
+    postgres_url, printed, sql,
 };
 use serde_json::json;
 
@@ -168,4 +168,67 @@ fn a_router_that_wakes_after_losing_its_partitions_repeats_nothing() {
     traffic.let_pass(400);
 
     rig.expect(&api, traffic.stop());
+}
+
+#[test]
+fn a_restored_backup_repeats_no_row_and_its_replays_miss_none() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let database = postgres_url();
+    let mut databus = Databus::start("serve", &database);
+    databus.apply([Document::team()].into_iter().chain(rig.documents()));
+    databus.terminate();
+    let (server, name) = database.rsplit_once('/').unwrap();
+    let backup = format!("CREATE DATABASE \"{name}-backup\" TEMPLATE \"{name}\"");
+    sql(&format!("{server}/postgres"), &backup);
+    rig.send(0..100);
+
+    for (database, rows) in [(database.clone(), "200"), (database + "-backup", "300")] {
+        let mut databus = Databus::start("serve", &database);
+        databus.await_caught_up();
+        databus.cli(&["replay", "growth/all", "--from", "earliest"]);
+        await_answer(&rig, "SELECT count(*) FROM TABLE", rows);
+        databus.terminate();
+    }
+    assert_eq!(rig.rows().len(), 300);
+}
+
+#[test]
+fn a_router_that_freezes_in_mid_copy_does_not_block_its_successor() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let database = postgres_url();
+    let [api, frozen] = ["api", "router"].map(|role| Databus::start(role, &database));
+    api.apply([Document::team()].into_iter().chain(rig.documents()));
+    rig.arm(Trip::HoldRequest);
+    rig.send(0..100);
+    rig.wire.await_trip();
+
+    frozen.process.signal(Signal::STOP);
+    let _successor = Databus::start("router", &database);
+
+    rig.expect(&api, 0..100);
+}
+
+#[test]
+fn a_missing_partition_holds_the_rule_and_a_coarse_time_stays_in_its_day() {
+    let rig = Rig::new(Postgres);
+    let table = &rig.table;
+    rig.server.sql(&format!(
+        "CREATE DOMAIN {table}_id AS bigint;
+         CREATE TABLE {table} (serial serial, n bigint, id {table}_id, text varchar(20),
+             at timestamp(0), level text, rest json) PARTITION BY RANGE (at)"
+    ));
+    let databus = Databus::running(rig.documents());
+
+    rig.send_events((0..200).map(|n| json!({"n": 2 * n, "at": "2026-12-31T23:59:59.6Z"})));
+    databus.await_held("all", "20 events running");
+    rig.server.sql(&format!(
+        "CREATE TABLE {table}_2026 PARTITION OF {table} FOR VALUES FROM ('2026-01-01') TO ('2027-01-01')"
+    ));
+
+    let letters = || rig.input.dead_letters().contents().len();
+    eventually(|| letters() + rig.rows().len(), |&all| all == 200);
+    assert!((20..40).contains(&letters()));
+    await_answer(&rig, "SELECT DISTINCT at FROM TABLE", "2026-12-31 23:59:59");
 }

@@ -182,7 +182,7 @@ impl Rig {
     /// For the next write of an [`event`].
     pub fn arm(&self, trip: Trip) {
         match self.kind() {
-            Postgres if trip != Trip::HoldRequest => self.wire.arm(" COMMIT\0", trip),
+            Postgres if trip != Trip::HoldRequest => self.wire.arm("COMMIT\0", trip),
             _ => self.wire.arm("in transit", trip),
         }
     }

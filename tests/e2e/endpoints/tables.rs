@@ -119,7 +119,7 @@ pub fn a_crash_and_an_edit_repeat_nothing(rig: &Rig) {
 
 pub fn a_table_that_does_not_deduplicate_is_said_to_get_rows_at_least_once(rig: &Rig) {
     rig.create();
-    let change = "MODIFY SETTING non_replicated_deduplication_window = 0";
+    let change = "RESET SETTING non_replicated_deduplication_window";
     rig.server
         .sql(&format!("ALTER TABLE {} {change}", rig.table));
     let databus = Databus::running([]);
@@ -158,4 +158,21 @@ pub fn a_batch_in_doubt_is_never_split(rig: &Rig) {
     alter("DROP CONSTRAINT later");
     rig.expect(&databus, numbers());
     rig.expect_no_letters();
+}
+
+pub fn a_failing_view_holds_the_rule_and_an_event_that_quotes_its_error_does_not(rig: &Rig) {
+    let (databus, table) = (rig.run(), &rig.table);
+    let mut quoting = event(1);
+    quoting["level"] = json!("while pushing to view");
+    rig.send_events([quoting]);
+    rig.input.dead_letters().read(1);
+
+    rig.server.sql(&format!(
+        "CREATE MATERIALIZED VIEW {table}_view ENGINE = Memory AS SELECT toInt8(text) FROM {table}"
+    ));
+    rig.send(2..10);
+    databus.await_held("all", "materialized view");
+
+    rig.server.sql(&format!("DROP VIEW {table}_view"));
+    rig.expect(&databus, 2..10);
 }

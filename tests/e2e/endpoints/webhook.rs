@@ -70,10 +70,31 @@ fn a_receiver_that_refuses_everything_holds_the_rule_and_causes_no_flood() {
     answer_next(&rig, json!(vec![json!([400, {}]); 1000]));
 
     rig.send_events((0..500).map(|n| event(2 * n)));
-    databus.await_held("all", "check the destination's secret");
+    databus.await_held("all", "20 events running");
     answer_next(&rig, json!([]));
 
     let letters = || rig.input.dead_letters().contents().len();
     eventually(|| letters() + rig.rows().len(), |&all| all == 500);
     assert!((20..40).contains(&letters()));
+}
+
+#[test]
+fn retry_after_holds_back_other_rules_too() {
+    let rig = Rig::new(Webhook);
+    let [source, destination, rule] = rig.documents();
+    let other = rule.clone().with("name", "other").when("$.n == 1");
+    let databus = Databus::running([source, destination, rule.when("$.n == 0"), other]);
+    answer_next(&rig, json!([[503, {"Retry-After": "5"}]]));
+    rig.send(0..1);
+    databus.await_held("all", "503");
+
+    rig.send(1..2);
+
+    rig.expect(&databus, 0..2);
+    let times = requests(&rig, &rig.table).into_iter();
+    let times = Vec::from_iter(times.map(|it| it["at"].as_f64().unwrap()));
+    assert!(
+        times[1..].iter().all(|at| at - times[0] >= 5.0),
+        "{times:?}"
+    );
 }

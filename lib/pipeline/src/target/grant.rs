@@ -8,6 +8,7 @@ use crate::Problem;
 #[derive(Debug)]
 pub(super) struct Grant {
     globs: Vec<Wildcard>,
+    written: Vec<String>,
     /// For messages.
     described: String,
 }
@@ -37,6 +38,7 @@ impl Grant {
                 globs.join(", ")
             ),
             globs: globs.iter().map(|glob| Wildcard::glob(glob)).collect(),
+            written: globs,
         })
     }
 
@@ -44,11 +46,21 @@ impl Grant {
         self.globs.iter().any(|glob| glob.matches(text))
     }
 
-    /// `noun` is `topic`, `path`, `table` or `index`.
+    /// `noun` is `topic`, `path` or `index`.
     pub fn check(&self, noun: &str, text: &str) -> Result<(), String> {
         match self.allows(text) {
             true => Ok(()),
             false => Err(format!("the {noun} {text:?} is outside {}", self.described)),
+        }
+    }
+
+    /// A glob without a schema reaches into no other schema, unless it is just `*`.
+    pub fn check_table(&self, table: &str) -> Result<(), String> {
+        let is_alike = |glob: &str| glob == "*" || glob.contains('.') == table.contains('.');
+        let mut globs = self.written.iter().zip(&self.globs);
+        match globs.any(|(written, glob)| is_alike(written) && glob.matches(table)) {
+            true => Ok(()),
+            false => Err(format!("the table {table:?} is outside {}", self.described)),
         }
     }
 

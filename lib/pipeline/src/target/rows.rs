@@ -34,6 +34,13 @@ impl RowTarget {
         let at_field = |message| Problem::new(field, message);
         if let Some(table) = &written.table {
             check_table(table, grant).map_err(at_field)?;
+            // Progress is kept by table.
+            let targets = setting.rule.to.iter();
+            let same = targets.filter(|it| it.destination == written.destination);
+            if same.take(setting.place).any(|it| it.table == written.table) {
+                let message = "an earlier target has this table; write a second rule for it";
+                return Err(at_field(message.to_owned()));
+            }
         }
         let name = setting.template(field, written.place())?;
         if written.kind() == PlaceKind::Index {
@@ -93,7 +100,7 @@ fn check_table(table: &str, grant: Option<&Grant>) -> Result<(), String> {
             "{name:?} starts with {OWN_TABLES:?}, which Databus keeps for its own tables"
         ));
     }
-    grant.map_or(Ok(()), |grant| grant.check("table", table))
+    grant.map_or(Ok(()), |grant| grant.check_table(table))
 }
 
 fn check_index_template(index: &Template, grant: Option<&Grant>) -> Result<(), String> {

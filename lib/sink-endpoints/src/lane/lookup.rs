@@ -14,6 +14,8 @@ use crate::client::{Fault, Writer};
 
 /// So that `status` shows a dropped table, or a server that is down, before an event comes.
 const INTERVAL: Duration = Duration::from_secs(15);
+/// Among many lanes the interval grows, so that a server is not asked more often than this.
+const SPACING: Duration = Duration::from_millis(100);
 /// A lane that the router has not asked about for this long has been deleted.
 const FORGOTTEN: Duration = Duration::from_secs(30);
 
@@ -22,6 +24,7 @@ pub struct Opened {
     pub own: Arc<Own>,
     pub writer: Box<dyn Writer>,
     /// Tells it from the lane's other targets, and lasts through edits of anything but its place.
+    /// No two have the same table.
     pub name: Arc<str>,
     /// Rows can share a request if this is the same.
     pub fingerprint: u64,
@@ -46,10 +49,11 @@ pub async fn run(lane: Arc<Lane>) {
             continue;
         }
         let outcome = look_up(&lane, &own).await;
+        let interval = INTERVAL.max(SPACING * lane.shared.lanes.lock().len() as u32);
         let mut state = lane.state.lock();
         match outcome {
             _ if state.generation != generation => {}
-            Ok(targets) => accept(&mut state, targets),
+            Ok(targets) => accept(&mut state, targets, interval),
             Err(fault) => lane.back_off(&mut state, None, &fault),
         }
     }
@@ -75,7 +79,7 @@ async fn look_up(lane: &Lane, own: &Arc<Own>) -> Result<Vec<Arc<Opened>>, Fault>
     Ok(targets)
 }
 
-fn accept(state: &mut State, targets: Vec<Arc<Opened>>) {
+fn accept(state: &mut State, targets: Vec<Arc<Opened>>, interval: Duration) {
     // After a failed write, a lookup proves nothing, unless no rows have come since the last one.
     let is_unproven = |trouble: &Trouble| {
         trouble.partition.as_ref().is_some_and(|failed| {
@@ -87,7 +91,7 @@ fn accept(state: &mut State, targets: Vec<Arc<Opened>>) {
         (state.trouble, state.failures) = (None, 0);
     }
     state.targets = Some(targets.into());
-    state.next_lookup = Instant::now() + INTERVAL;
+    state.next_lookup = Instant::now() + interval;
 }
 
 fn retire(lane: &Lane) -> bool {

@@ -83,6 +83,9 @@ fn holds(name: &str, category: &str, modifier: i32) -> Holds {
             Ok(digits) => Holds::decimal(digits >> 16, digits & 0xffff),
             Err(_) => Holds::Number,
         },
+        ("timestamp" | "timestamptz", _) if (0..6).contains(&modifier) => {
+            Holds::CoarseTime(10_i64.pow(6 - modifier as u32))
+        }
         ("timestamp" | "timestamptz", _) => Holds::ANY_TIME,
         ("date", _) => Holds::ANY_DATE,
         ("json" | "jsonb", _) => Holds::Json,

@@ -1,5 +1,7 @@
 //! Connections to PostgreSQL, and what its errors mean. The sink's turns bound their number.
 
+use std::time::{Duration, Instant};
+
 use databus_model::Endpoint;
 use parking_lot::Mutex;
 use reqwest::Url;
@@ -8,17 +10,19 @@ use tokio::time::timeout;
 
 use crate::{
     client::{CONNECT_PATIENCE, Fault, wrong_login},
-    http::first_line,
+    http::{first_line, without_host},
 };
 
 /// The classes of errors that one row causes: bad data, a constraint, a view's check, a size limit,
 /// and an exception that a trigger raises.
 const REFUSALS: [&str; 5] = ["22", "23", "44", "54", "P0"];
+/// A firewall or a fail-over may have dropped an older connection in silence.
+const IDLE: Duration = Duration::from_secs(20);
 
 /// Unlike sqlx's own, it says why it cannot connect.
 pub struct Pool {
     options: PgConnectOptions,
-    idle: Mutex<Vec<PgConnection>>,
+    idle: Mutex<Vec<(PgConnection, Instant)>>,
 }
 
 pub fn options(endpoint: &Endpoint) -> Result<PgConnectOptions, String> {
@@ -52,7 +56,8 @@ impl Pool {
 
     /// Dropping it closes it, which rolls back.
     pub async fn take(&self) -> Result<PgConnection, Fault> {
-        if let Some(idle) = self.idle.lock().pop() {
+        self.idle.lock().retain(|(_, since)| since.elapsed() < IDLE);
+        if let Some((idle, _)) = self.idle.lock().pop() {
             return Ok(idle);
         }
         match timeout(CONNECT_PATIENCE, self.options.connect()).await {
@@ -67,7 +72,7 @@ impl Pool {
     pub fn give_back<T>(&self, used: PgConnection, outcome: sqlx::Result<T>) -> Result<T, Fault> {
         let mut idle = self.idle.lock();
         match &outcome {
-            Ok(_) => idle.push(used),
+            Ok(_) => idle.push((used, Instant::now())),
             Err(error) if state_of(error).starts_with("42") => {}
             Err(_) => idle.clear(),
         }
@@ -83,8 +88,12 @@ impl Pool {
                  log in, or pg_hba.conf does not admit it"
             ),
             (_, "3D000") => "PostgreSQL says that the database does not exist".to_owned(),
+            (_, "53300") => "PostgreSQL has too many connections".to_owned(),
             (Some(error), _) => format!("PostgreSQL: {}", first_line(error.message())),
-            (None, _) => format!("cannot reach PostgreSQL: {error}"),
+            (None, _) => {
+                let cause = error.to_string();
+                format!("cannot reach PostgreSQL: {}", without_host(&cause))
+            }
         })
     }
 }
@@ -99,5 +108,8 @@ pub fn state_of(error: &sqlx::Error) -> String {
 pub fn refusal(error: &sqlx::Error) -> Option<String> {
     let (state, message) = (state_of(error), error.as_database_error()?.message());
     let is_refusal = REFUSALS.iter().any(|class| state.starts_with(class));
-    is_refusal.then(|| format!("PostgreSQL refuses the row: {}", first_line(message)))
+    // A sequence has run out, or transaction ids have.
+    let meets_all = state == "2200H" || message.starts_with("database is not accepting commands");
+    (is_refusal && !meets_all)
+        .then(|| format!("PostgreSQL refuses the row: {}", first_line(message)))
 }
