@@ -48,6 +48,7 @@ impl<'a> Values<'a> {
         let Some(decoder) = self.decoder else {
             return Ok(batch);
         };
+        (batch.events).retain(|event| !decoder.is_blank(event.value.unwrap_or_default()));
         if let Some(first) = batch.events.first()
             && std::mem::take(&mut self.is_at_start)
         {

@@ -96,6 +96,9 @@ fn bad_lines_are_named_by_file_and_line_and_the_others_are_sent() {
     route.output.expect(&["1", "2"]);
     let missing = databus.refusal(&["send", &route.input.name, text(&path), "misspelt"]);
     assert!(missing.contains("cannot read misspelt"), "{missing}");
+    fs::write(&path, "{\n  \"sizes\": [\n    1\n  ]\n}\n").unwrap();
+    let indented = databus.refusal(&["send", &route.input.name, text(&path)]);
+    assert!(indented.contains("over several lines"), "{indented}");
     assert_eq!(route.input.contents().len(), 2);
 }
 

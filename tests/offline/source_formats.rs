@@ -20,6 +20,7 @@ fn a_delimited_file_as_people_save_it_routes_as_the_clean_one() {
     for file in [
         "1,a\n2,b\n",
         "\u{feff}User ID,City\r\n1,a\r\n\r\n2,b",
+        ",\nuser_id,city\n1,a\n , ,\n2,b\n",
         "1\t,a \n 2,\"b\"\t\n \n",
     ] {
         let lines = routed(&delimited(), file.as_bytes());
@@ -55,6 +56,21 @@ fn avro_is_given_in_base64_or_as_its_json() {
     let lines = Vec::from_iter(lines.map(Result::unwrap));
     assert_eq!(column(&lines, "value"), json!([value, 7]));
     assert_eq!(column(&routed(&documents, b"7\n8"), "value"), json!([7, 7]));
+}
+
+#[test]
+fn the_schema_bytes_has_no_length_in_confluent_s_framing() {
+    let registry = Registry::start();
+    let value = [registry.register(&json!("bytes")), b"abc".into()].concat();
+    let format = format!("format: avro\nschema_registry: {{url: '{}'}}", registry.url);
+    let folder = Folder::new(&format!("{RULE}when: $ == 'YWJj'\n{TO}{SOURCE}{format}"));
+
+    let counts = succeed(
+        folder.route().args(["--base64", "--count"]),
+        BASE64_STANDARD.encode(value).as_bytes(),
+    );
+
+    assert_eq!(counts, b"{\"events\":1,\"matches\":{\"shop/r\":1}}\n");
 }
 
 #[test]

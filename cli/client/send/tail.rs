@@ -1,7 +1,7 @@
 //! Follows one log: the file that has its name now, and those that it was renamed or copied to.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::{self, File, Metadata},
     io::{self, BufRead, BufReader, Seek, SeekFrom},
     os::unix::{
@@ -36,6 +36,8 @@ pub struct Tail {
     open: HashMap<FileId, Open>,
     /// How each rotation was when it was closed.
     closed: HashMap<FileId, Stamp>,
+    /// Each is reported once, and tried again: a new log may get its owner a moment later.
+    forbidden: HashSet<PathBuf>,
 }
 
 struct Open {
@@ -80,6 +82,7 @@ impl Tail {
             live: None,
             open: HashMap::new(),
             closed: HashMap::new(),
+            forbidden: HashSet::new(),
         })
     }
 
@@ -145,7 +148,16 @@ impl Tail {
     }
 
     fn keep_open(&mut self, path: &Path) -> io::Result<Option<FileId>> {
-        let Some(file) = unless_gone(File::open(path))? else {
+        let file = match unless_gone(File::open(path)) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                if self.forbidden.insert(path.to_owned()) {
+                    eprintln!("warning: waiting to read {}: {error}", path.display());
+                }
+                None
+            }
+            opened => opened?,
+        };
+        let Some(file) = file else {
             return Ok(None);
         };
         let about = file.metadata()?;

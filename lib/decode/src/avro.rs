@@ -9,6 +9,7 @@ mod to_json;
 
 use crate::json::Literal;
 
+pub(crate) use self::from_json::write_bytes;
 pub use self::{decimal::unscaled, reader::Reader};
 
 /// How deeply a value may nest. Only a recursive schema gets near it.

@@ -97,6 +97,11 @@ impl Delimited {
         }
     }
 
+    pub fn is_blank(&self, line: &[u8]) -> bool {
+        let mut cells = self.dialect.cells(bare(line));
+        cells.all(|cell| cell.is_ok_and(|cell| cell.length == 0 && !cell.is_quoted))
+    }
+
     /// One column of text could hold its own name, so that has no header.
     pub fn is_header(&self, line: &[u8]) -> Result<bool, String> {
         let cells = self.dialect.cells(bare(line)).map_while(Result::ok);

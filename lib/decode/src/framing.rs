@@ -1,8 +1,10 @@
 //! Confluent's framing: which schema a value was written with, before the value or in a header.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use databus_model::Event;
+
+use crate::avro::{Meaning, Schema, Type, write_bytes};
 
 /// Holds the id, where the value does not.
 pub const SCHEMA_HEADER: &str = "__value_schema_id";
@@ -23,6 +25,17 @@ pub fn split<'a>(event: &Event<'a>) -> Result<(SchemaId, &'a [u8]), &'static str
             "the value is not Avro in Confluent's framing: it does not start with a schema's id",
         ),
     }
+}
+
+/// What follows the frame, as Avro. For the schema `bytes`, Confluent leaves the length out.
+#[inline]
+pub fn datum<'a>(schema: &Schema, payload: &'a [u8]) -> Cow<'a, [u8]> {
+    if !matches!(schema[schema.root], Type::Bytes(Meaning::Plain)) {
+        return payload.into();
+    }
+    let mut datum = Vec::new();
+    write_bytes(payload, &mut datum);
+    datum.into()
 }
 
 /// No JSON starts as a frame does, so a value with its id in a header, or with none, stays whole.

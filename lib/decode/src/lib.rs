@@ -13,7 +13,7 @@ mod registry;
 mod tests;
 mod time;
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use databus_model::{Event, Format, Source};
 use databus_rules::Scanner;
@@ -103,10 +103,10 @@ impl Decoder {
             Kind::Avro(registry) => {
                 let mut schemas = foldhash::HashMap::<SchemaId, _>::default();
                 buffer.fill(events, &mut flaws, |event, _, out| {
-                    let (id, datum) = framing::split(event)?;
+                    let (id, payload) = framing::split(event)?;
                     let found = schemas.entry(id).or_insert_with(|| registry.get(id));
                     let schema = &found.as_ref().map_err(String::clone)?.schema;
-                    let written = schema.write_json(datum, out);
+                    let written = schema.write_json(&framing::datum(schema, payload), out);
                     written.map_err(|flaw| format!("the value is not Avro of schema {id}: {flaw}"))
                 })
             }
@@ -115,12 +115,19 @@ impl Decoder {
     }
 
     /// The schema of an Avro event that was prepared for, and its value without the frame.
-    pub fn datum<'a>(&self, event: &Event<'a>) -> Result<(Arc<Registered>, &'a [u8]), String> {
+    pub fn datum<'a>(&self, event: &Event<'a>) -> Result<(Arc<Registered>, Cow<'a, [u8]>), String> {
         let Kind::Avro(registry) = &self.0 else {
             return Err("the source's format is not avro".to_owned());
         };
-        let (id, datum) = framing::split(event)?;
-        Ok((registry.get(id)?, datum))
+        let (id, payload) = framing::split(event)?;
+        let found = registry.get(id)?;
+        let datum = framing::datum(&found.schema, payload);
+        Ok((found, datum))
+    }
+
+    /// Whether a file's line is a spreadsheet's way to write a blank one: only separators.
+    pub fn is_blank(&self, line: &[u8]) -> bool {
+        matches!(&self.0, Kind::Delimited(delimited) if delimited.is_blank(line))
     }
 
     /// Whether a file's first line only names the columns. Fails if it names them in another order.

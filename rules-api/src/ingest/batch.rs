@@ -41,9 +41,14 @@ impl<'a> Batch<'a> {
     /// Blocks.
     pub fn new(body: &'a [u8], terms: &'a Terms, outlet: &'a Outlet) -> Result<Self, Problem> {
         if terms.shape != Shape::Whole && terms.offset.unwrap_or(0) == 0 {
-            check_start(body)?;
+            // Some lines of one long value are JSON by themselves, and are no events.
+            let skips_lines = terms.shape == Shape::JsonLines && terms.invalid == OnInvalid::Skip;
+            check_start(body, skips_lines)?;
         }
-        let pieces = split(body, terms.shape)?;
+        let mut pieces = split(body, terms.shape)?;
+        if let (Some(decoder), Shape::Lines) = (&terms.decoder, terms.shape) {
+            pieces.retain(|piece| !decoder.is_blank(piece.value));
+        }
         if body.trim_ascii().is_empty() && pieces.is_empty() && terms.offset.is_none() {
             return Err(Problem::unreadable("the body holds no event"));
         }

@@ -29,10 +29,19 @@ pub struct Piece<'a> {
 }
 
 /// Names the cause, where every line would only be bad.
-pub fn check_start(text: &[u8]) -> Result<(), Problem> {
+pub fn check_start(text: &[u8], must_be_json_lines: bool) -> Result<(), Problem> {
+    let start = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    let first = start.trim_ascii_start().split(|&byte| byte == b'\n').next();
+    let is_open = matches!(
+        first.unwrap_or_default().trim_ascii(),
+        b"{" | b"[" | [b'[', .., b',' | b'{']
+    );
     let advice = match text {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "is in UTF-16: save it as UTF-8",
         [0x1f, 0x8b, ..] => "is gzip: decompress it, or say so with `Content-Encoding: gzip`",
+        _ if must_be_json_lines && is_open => {
+            "is JSON over several lines: write each event on one, as `jq -c` does"
+        }
         _ => return Ok(()),
     };
     Err(Problem::unreadable(format!("the text {advice}")))

@@ -271,7 +271,7 @@ fn write_long(number: i64, out: &mut Vec<u8>) {
     out.push(bits as u8);
 }
 
-fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+pub fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     write_long(bytes.len() as i64, out);
     out.extend_from_slice(bytes);
 }

@@ -45,7 +45,7 @@ impl Form {
             }
             Format::Raw => Self::Plain,
             Format::Json if !source.is_some_and(Source::is_framed) => Self::Plain,
-            Format::Delimited if is_plain_text => Self::Original,
+            Format::Delimited if is_plain_text && !asks_for_json => Self::Original,
             _ if written.topic.is_some() && !asks_for_json => Self::Original,
             _ => Self::Json,
         })

@@ -137,7 +137,7 @@ impl<'a> Converted<'a> {
             }
         };
         match datum {
-            Some(datum) => self.batches[batch].push_avro(datum)?,
+            Some(datum) => self.batches[batch].push_avro(&datum)?,
             None => self.batches[batch].push(&Record::of(scanner, delivery, source))?,
         }
         self.rows.push(Row {
