@@ -4,6 +4,7 @@ mod batch;
 mod body;
 pub mod cors;
 mod entrance;
+mod linger;
 mod pump;
 mod split;
 mod terms;
@@ -25,6 +26,7 @@ use self::{batch::Batch, entrance::Entrance, terms::Terms};
 pub use self::{
     body::{MAX_BODY, Posted},
     entrance::Entrances,
+    linger::linger,
     split::MAX_EVENTS,
     terms::{IngestOptions, OnInvalid, check},
 };
@@ -72,7 +74,7 @@ pub async fn post(
     Extension(entrances): Extension<Arc<Entrances>>,
     Path(ToSource { source }): Path<ToSource>,
     Query(options): Query<IngestOptions>,
-    mut posted: Posted,
+    posted: Posted,
 ) -> Result<Json<Ingested>, Problem> {
     let received_at = jiff::Timestamp::now();
     let entrance = enter(&service.store, &entrances, &caller, &source).await?;

@@ -86,7 +86,8 @@ pub fn router(service: Arc<Service>) -> Router {
         if route.path.contains("/ingest/") {
             let cors = middleware::from_fn_with_state(service.clone(), ingest::cors::allow);
             let entrances = Extension(Arc::<ingest::Entrances>::default());
-            handler = handler.route_layer((cors, entrances));
+            handler =
+                handler.route_layer((cors, middleware::map_request(ingest::linger), entrances));
         }
         if route.access == Access::Public {
             handler = handler.route_layer(DefaultBodyLimit::max(MAX_PUBLIC_BODY));

@@ -145,6 +145,15 @@ fn a_body_past_the_limit_is_refused_before_all_of_it_is_read_or_inflated() {
     let send = |body: Vec<u8>| post(&databus, &route.input, "", body);
 
     refused(send(vec![b' '; 17 * MIB]), 413, "limit of 16 MiB");
+    let stranger = Client {
+        url: databus.url.clone(),
+        token: "revoked".into(),
+    };
+    refused(
+        post(&stranger, &route.input, "", vec![b' '; 15 * MIB]),
+        401,
+        "revoked",
+    );
     refused(send(b"1\n".repeat(100_001)), 413, "over 100000 events");
     let bomb = gzip(&vec![b' '; 4 * MIB]).repeat(250);
     refused(

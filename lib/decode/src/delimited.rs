@@ -123,10 +123,13 @@ impl Delimited {
         }
     }
 
-    /// A wrong separator shows first as a cell of the wrong type.
+    /// A wrong separator, or a cell too many or too few, shows first as one of the wrong type.
     #[cold]
     fn misfit(&self, row: &[u8], column: &Column, cell: &Cell, flaw: &str) -> String {
-        if self.dialect.cells(row).map_while(Result::ok).count() == 1 && self.columns.len() > 1 {
+        if let Ok(cells) = self.dialect.cells(row).collect::<Result<Vec<_>, _>>()
+            && (cells.get(self.columns.len()..))
+                .is_none_or(|further| further.iter().any(|cell| cell.length > 0))
+        {
             return self.miscount(row);
         }
         format!("column {}: {} is {flaw}", column.name, quoted(cell.text()))
@@ -134,6 +137,9 @@ impl Delimited {
 
     #[cold]
     fn miscount(&self, row: &[u8]) -> String {
+        if row.contains(&b'\r') {
+            return "a carriage return alone does not end a row: save it with LF or CRLF".into();
+        }
         format!(
             "the row has {} cells between {}, and the source has {} columns",
             self.dialect.cells(row).count(),

@@ -17,14 +17,12 @@ use crate::Problem;
 /// Both as it is sent and once it is decompressed.
 pub const MAX_BODY: usize = 16 << 20;
 const READ_TIME: Duration = Duration::from_secs(60);
-const LINGER: Duration = Duration::from_secs(5);
 const INFLATED_AT_ONCE: usize = 256 << 10;
 
 /// A request whose body is not read yet.
 pub struct Posted {
     headers: HeaderMap,
-    /// `None` once it has ended.
-    unread: Option<BodyDataStream>,
+    unread: BodyDataStream,
 }
 
 pub struct Sent {
@@ -39,7 +37,7 @@ impl<S: Send + Sync> FromRequest<S> for Posted {
         let (parts, body) = request.into_parts();
         Ok(Self {
             headers: parts.headers,
-            unread: Some(body.into_data_stream()),
+            unread: body.into_data_stream(),
         })
     }
 }
@@ -56,7 +54,7 @@ impl Posted {
         self.header(HeaderName::from_static("idempotency-key"))
     }
 
-    pub async fn read(&mut self, room: &mut Room) -> Result<Sent, Problem> {
+    pub async fn read(mut self, room: &mut Room) -> Result<Sent, Problem> {
         let encoding = self.header(header::CONTENT_ENCODING);
         let is_gzip = match encoding.map(str::to_ascii_lowercase).as_deref() {
             None | Some("" | "identity") => false,
@@ -71,20 +69,11 @@ impl Posted {
         check_size(announced.unwrap_or(0), "")?;
         let reading = async {
             let mut bytes = Vec::with_capacity(announced.unwrap_or(0).min(1 << 20));
-            while let Some(stream) = &mut self.unread {
-                match stream
-                    .next()
-                    .await
-                    .transpose()
-                    .map_err(Problem::unreadable)?
-                {
-                    Some(chunk) => {
-                        check_size(bytes.len() + chunk.len(), "")?;
-                        room.take(chunk.len())?;
-                        bytes.extend_from_slice(&chunk);
-                    }
-                    None => self.unread = None,
-                }
+            while let Some(chunk) = self.unread.next().await {
+                let chunk = chunk.map_err(Problem::unreadable)?;
+                check_size(bytes.len() + chunk.len(), "")?;
+                room.take(chunk.len())?;
+                bytes.extend_from_slice(&chunk);
             }
             Ok::<_, Problem>(bytes)
         };
@@ -96,18 +85,6 @@ impl Posted {
 
     fn header(&self, name: HeaderName) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
-    }
-}
-
-/// Most clients read no answer until they have sent all, and would only see the connection break.
-impl Drop for Posted {
-    fn drop(&mut self) {
-        if let Some(mut unread) = self.unread.take()
-            && !self.headers.contains_key(header::EXPECT)
-        {
-            let discard = async move { while let Some(Ok(_)) = unread.next().await {} };
-            tokio::spawn(timeout(LINGER, discard));
-        }
     }
 }
 

@@ -57,7 +57,9 @@ fn a_row_that_does_not_fit_is_refused_with_its_cause() {
     let decoder = decoder(&["int32", "date", "double"], json!({}));
     for (row, cause) in [
         (&b"1;2027-01-31;2"[..], "1 cells between \",\""),
+        (b"1;2027-01-31;2,5", "2 cells"),
         (b"1,2027-01-31", "2 cells"),
+        (b"1,,2\r1,,2", "carriage return"),
         (b"1,2027-01-31,2,5", "4 cells"),
         (b"2147483648,,", "column a: \"2147483648\" is not a whole"),
         (b"1.000,,", "not a whole number"),
