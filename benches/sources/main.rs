@@ -37,7 +37,7 @@ fn compare(title: &str, pairs: &[[Twin; 2]], costs: fn(&[Twin; 2]) -> [f64; 2]) 
         let [nanos, json_nanos] = [0, 1].map(|twin| median(runs.map(|run| run[twin])));
         println!(
             "| {} | {} | {nanos:.0} | {} | {json_nanos:.0} | {:.2} |",
-            own.format["format"],
+            own.format["format"].as_str().unwrap(),
             own.size(),
             json.size(),
             nanos / json_nanos

@@ -17,6 +17,12 @@ pub struct Delimited {
     null: Vec<u8>,
 }
 
+#[derive(Default)]
+pub struct Scratch {
+    scanner: Scanner,
+    unescaped: Vec<u8>,
+}
+
 struct Column {
     name: String,
     kind: ColumnKind,
@@ -50,7 +56,7 @@ impl Delimited {
     pub fn write_json(
         &self,
         value: &[u8],
-        scanner: &mut Scanner,
+        scratch: &mut Scratch,
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
         let row = bare(value);
@@ -66,7 +72,7 @@ impl Delimited {
                 return Err("the value is a header line, which only names the columns".to_owned());
             }
             column.member.write(out);
-            let written = self.write_cell(&cell, column.kind, scanner, out);
+            let written = self.write_cell(&cell, column.kind, scratch, out);
             written.map_err(|flaw| self.misfit(row, column, &cell, flaw))?;
         }
         out.push(b'}');
@@ -82,18 +88,22 @@ impl Delimited {
         &self,
         cell: &Cell,
         kind: ColumnKind,
-        scanner: &mut Scanner,
+        scratch: &mut Scratch,
         out: &mut Vec<u8>,
     ) -> Result<(), &'static str> {
-        if !cell.is_quoted && cell.text() == self.null {
+        // Not `==`, whose call is slow for an empty vector.
+        if cell.length == self.null.len() && !cell.is_quoted && cell.text().iter().eq(&self.null) {
             out.extend_from_slice(b"null");
             return Ok(());
         }
-        let text = self.dialect.unescaped(cell);
-        match (kind, text) {
-            (ColumnKind::String, None) => crate::json::write_string(cell.rest, cell.length, out),
-            (ColumnKind::String, Some(text)) => crate::json::write_string(&text, text.len(), out),
-            (_, text) => value::write(text.as_deref().unwrap_or(cell.text()), kind, scanner, out),
+        let (mut rest, mut length) = (cell.rest, cell.length);
+        if cell.has_escapes {
+            rest = self.dialect.unescape(cell.text(), &mut scratch.unescaped);
+            length = rest.len();
+        }
+        match kind {
+            ColumnKind::String => crate::json::write_string(rest, length, out),
+            _ => value::write(&rest[..length], kind, &mut scratch.scanner, out),
         }
     }
 

@@ -16,10 +16,13 @@ mod time;
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use databus_model::{Event, Format, Source};
-use databus_rules::Scanner;
 
 pub use self::{check::check_format, framing::SCHEMA_HEADER, registry::Registered};
-use self::{delimited::Delimited, framing::SchemaId, registry::Registry};
+use self::{
+    delimited::{Delimited, Scratch},
+    framing::SchemaId,
+    registry::Registry,
+};
 
 /// A buffer that one batch has made larger than this is not kept for the next.
 const KEPT_BYTES: usize = 16 << 20;
@@ -39,7 +42,7 @@ pub struct Buffer {
     text: Vec<u8>,
     /// Where each event's value ends.
     ends: Vec<usize>,
-    scanner: Scanner,
+    scratch: Scratch,
 }
 
 /// A batch whose values are JSON.
@@ -97,8 +100,8 @@ impl Decoder {
         let events = match &self.0 {
             Kind::Raw => events.to_vec(),
             Kind::FramedJson => events.iter().map(framing::without_prefix).collect(),
-            Kind::Delimited(delimited) => buffer.fill(events, &mut flaws, |event, scanner, out| {
-                delimited.write_json(event.value.unwrap_or_default(), scanner, out)
+            Kind::Delimited(delimited) => buffer.fill(events, &mut flaws, |event, scratch, out| {
+                delimited.write_json(event.value.unwrap_or_default(), scratch, out)
             }),
             Kind::Avro(registry) => {
                 let mut schemas = foldhash::HashMap::<SchemaId, _>::default();
@@ -150,7 +153,7 @@ impl Buffer {
         &'a mut self,
         events: &[Event<'a>],
         flaws: &mut Vec<(usize, String)>,
-        mut write: impl FnMut(&Event, &mut Scanner, &mut Vec<u8>) -> Result<(), String>,
+        mut write: impl FnMut(&Event, &mut Scratch, &mut Vec<u8>) -> Result<(), String>,
     ) -> Vec<Event<'a>> {
         self.text.clear();
         self.text.shrink_to(KEPT_BYTES);
@@ -158,7 +161,7 @@ impl Buffer {
         for (index, event) in events.iter().enumerate() {
             let start = self.text.len();
             if event.value.is_some()
-                && let Err(flaw) = write(event, &mut self.scanner, &mut self.text)
+                && let Err(flaw) = write(event, &mut self.scratch, &mut self.text)
             {
                 self.text.truncate(start);
                 flaws.push((index, flaw));

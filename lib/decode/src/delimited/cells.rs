@@ -3,6 +3,8 @@
 use databus_model::Quoting;
 use wide::u8x16;
 
+const CHUNK: usize = 16;
+
 pub struct Dialect {
     /// Never empty.
     pub separator: Vec<u8>,
@@ -15,7 +17,7 @@ pub struct Cell<'a> {
     pub rest: &'a [u8],
     pub length: usize,
     pub is_quoted: bool,
-    has_escapes: bool,
+    pub has_escapes: bool,
 }
 
 /// Ends after a flaw.
@@ -32,27 +34,29 @@ impl Dialect {
         }
     }
 
-    /// `None` if the cell's text stands for itself.
-    #[inline(always)]
-    pub fn unescaped(&self, cell: &Cell) -> Option<Vec<u8>> {
-        cell.has_escapes.then(|| self.unescape(cell.text()))
-    }
-
-    fn unescape(&self, text: &[u8]) -> Vec<u8> {
-        let (mut bytes, mut plain) = (text.iter().copied(), Vec::with_capacity(text.len()));
-        while let Some(byte) = bytes.next() {
-            plain.push(match (self.quoting, byte) {
-                (Quoting::Csv, b'"') => bytes.next().unwrap_or(byte),
-                (Quoting::Hive, b'\\') => match bytes.next() {
-                    Some(b'n') => b'\n',
-                    Some(b'r') => b'\r',
-                    Some(b't') => b'\t',
-                    escaped => escaped.unwrap_or(byte),
-                },
-                _ => byte,
-            });
+    /// What the text of a cell with escapes stands for.
+    pub fn unescape<'a>(&self, text: &[u8], buffer: &'a mut Vec<u8>) -> &'a [u8] {
+        buffer.resize(buffer.len().max(text.len()), 0);
+        let (mut length, mut is_escaped) = (0, false);
+        let escape = match self.quoting {
+            Quoting::Hive => b'\\',
+            _ => b'"',
+        };
+        // An escape is written too, and then overwritten. That spares a branch for each byte.
+        for &byte in text {
+            buffer[length] = byte;
+            if escape == b'\\' && is_escaped {
+                buffer[length] = match byte {
+                    b'n' => b'\n',
+                    b'r' => b'\r',
+                    b't' => b'\t',
+                    _ => byte,
+                };
+            }
+            is_escaped = (byte == escape) & !is_escaped;
+            length += usize::from(!is_escaped);
         }
-        plain
+        &buffer[..length + usize::from(is_escaped)]
     }
 
     #[inline(always)]
@@ -135,15 +139,8 @@ impl<'a> Cells<'a> {
     }
 
     fn quoted(&mut self, rest: &'a [u8]) -> Result<Cell<'a>, &'static str> {
-        let (mut length, mut has_escapes) = (0, false);
-        loop {
-            length = find(rest, length, [b'"'; 3]);
-            match rest[length..] {
-                [] => return Err("its quote is not closed; in a file, a row is one line"),
-                [_, b'"', ..] => (length, has_escapes) = (length + 2, true),
-                _ => break,
-            }
-        }
+        let unclosed = "its quote is not closed; in a file, a row is one line";
+        let (length, has_escapes) = closing_quote(rest).ok_or(unclosed)?;
         let after = self.dialect.after_padding(&rest[length + 1..]);
         self.rest = self.dialect.after_separator(after);
         if self.rest.is_none() && !after.is_empty() {
@@ -158,6 +155,32 @@ impl<'a> Cells<'a> {
     }
 }
 
+/// Where the first quote is that is not doubled, and whether any before it are.
+fn closing_quote(text: &[u8]) -> Option<(usize, bool)> {
+    let (mut at, mut has_pairs) = (0, false);
+    loop {
+        let rest = text.get(at..).filter(|rest| !rest.is_empty())?;
+        let mut quotes = chunk(rest).simd_eq(u8x16::splat(b'"')).to_bitmask();
+        let mut next = at + CHUNK;
+        while quotes != 0 {
+            let place = quotes.trailing_zeros() as usize;
+            if rest.get(place + 1) != Some(&b'"') {
+                return Some((at + place, has_pairs));
+            }
+            quotes &= !(0b11 << place);
+            (next, has_pairs) = (next.max(at + place + 2), true);
+        }
+        at = next;
+    }
+}
+
+/// The next bytes, with zeros after the end.
+#[inline(always)]
+fn chunk(text: &[u8]) -> u8x16 {
+    let padded = || std::array::from_fn(|at| text.get(at).copied().unwrap_or(0));
+    u8x16::from_array(text.first_chunk().copied().unwrap_or_else(padded))
+}
+
 /// Where the first of these bytes is from `at` on, or else the end. Cells are too short for `memchr`.
 #[inline(always)]
 fn find(text: &[u8], mut at: usize, wanted: [u8; 3]) -> usize {
@@ -165,7 +188,7 @@ fn find(text: &[u8], mut at: usize, wanted: [u8; 3]) -> usize {
         let chunk = u8x16::from_array(*chunk);
         let [a, b, c] = wanted.map(|byte| chunk.simd_eq(u8x16::splat(byte)));
         match (a | b | c).to_bitmask() {
-            0 => at += 16,
+            0 => at += CHUNK,
             found => return at + found.trailing_zeros() as usize,
         }
     }

@@ -91,7 +91,7 @@ fn write_number(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
         out.push(b'.');
         out.extend_from_slice(fraction);
     }
-    out.extend_from_slice(exponent);
+    out.extend(exponent.iter().copied());
     Some(())
 }
 
