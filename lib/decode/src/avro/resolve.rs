@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Field, Named, Schema, Type, TypeId};
+use super::{Field, MAX_DEPTH, Named, Schema, Type, TypeId};
 
 struct Resolution<'a> {
     reader: &'a Schema,
@@ -31,6 +31,10 @@ impl Resolution<'_> {
             format!("{path} is written as {written}, and read as {read}")
         };
         match (&reader[read], &writer[written]) {
+            // Named types can make a chain of any length, however flat the schema's text is.
+            _ if path.matches(['.', '[']).count() > MAX_DEPTH => {
+                Err(format!("it nests deeper than {MAX_DEPTH} levels"))
+            }
             (_, Type::Union(branches)) => {
                 (branches.iter()).try_for_each(|&branch| self.check(read, branch, path))
             }
