@@ -85,7 +85,7 @@ fn route(
         None => Worker::offline().taking_json(),
     };
     let mut printer = Printer::new(routes, &values, out);
-    while let Some(batch) = lines.next_batch()? {
+    while let Some(batch) = lines.next_rows(values.decoder)? {
         let batch = values.read(batch)?;
         let output = worker.run(routes, &batch.events, |_, _| true, Duration::MAX);
         for log in worker.take_logs() {
@@ -126,7 +126,7 @@ fn count(
         first_undecodable.get_or_insert_with(|| format!("line {line}: {reason}"));
     };
     let (decoder, mut buffer) = (values.decoder, databus_decode::Buffer::default());
-    while let Some(batch) = lines.next_batch()? {
+    while let Some(batch) = lines.next_rows(values.decoder)? {
         let batch = values.read(batch)?;
         let decoded = decoder.map(|decoder| decoder.decode(&batch.events, &mut buffer));
         let seen = decoded.as_ref().map_or(&batch.events, |it| &it.events);

@@ -94,13 +94,22 @@ async fn once(paths: &[PathBuf], courier: &mut Courier<'_>) -> anyhow::Result<()
     for path in paths {
         let (file, input) = open(path, &courier.bar).with_context(|| unreadable(path))?;
         let mut input = BufReader::with_capacity(chunk::SIZE, input);
-        let (mut place, mut id) = (Place::default(), None);
-        while let Some(chunk) =
+        let (mut place, mut id, mut open_row) = (Place::default(), None, None);
+        while let Some(mut chunk) =
             Chunk::read(&mut input, place, true).with_context(|| unreadable(path))?
         {
             let id = id.get_or_insert_with(|| file.name_lines(0, &chunk));
-            courier.deliver(path, id, &chunk).await?;
             place = chunk.end;
+            if let Some(apart) = open_row.and_then(|row| chunk.prepend(row)) {
+                courier.deliver(path, id, &apart).await?;
+            }
+            open_row = chunk.split_off_open_row();
+            if chunk.end.offset > chunk.start.offset {
+                courier.deliver(path, id, &chunk).await?;
+            }
+        }
+        if let Some((id, last)) = id.zip(open_row) {
+            courier.deliver(path, &id, &last).await?;
         }
     }
     Ok(())
@@ -125,7 +134,12 @@ async fn follow(args: &Args, api: &Api, courier: &mut Courier<'_>) -> anyhow::Re
     let mut tails = Vec::new();
     for path in &args.files {
         // A pattern such as app.log* also names the rotations, which their log's tail looks after.
-        if args.files.iter().any(|log| tail::is_rotation(path, log)) {
+        if let Some(log) = args.files.iter().find(|log| tail::is_rotation(path, log)) {
+            let (path, log) = (path.display(), log.display());
+            eprintln!(
+                "warning: {path} is taken for a rotation of {log}, so the lines that it had when \
+                 that was first followed are not sent"
+            );
             continue;
         }
         let is_plain = path.metadata().ok().is_none_or(|about| about.is_file());

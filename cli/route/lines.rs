@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
+use databus_decode::{Decoder, Row};
 use databus_model::{Event, Headers, PartitionId};
 
 const MAX_LINE: usize = 64 << 20;
@@ -57,9 +58,14 @@ impl Lines {
     }
 
     pub fn next_batch(&mut self) -> anyhow::Result<Option<Batch<'_>>> {
+        self.next_rows(None)
+    }
+
+    /// The same for a format whose events may have several lines.
+    pub fn next_rows(&mut self, decoder: Option<&Decoder>) -> anyhow::Result<Option<Batch<'_>>> {
         let before = self.read;
         let overlong = self
-            .fill()
+            .fill(decoder)
             .with_context(|| format!("cannot read {}", self.name))?;
         let timestamp = jiff::Timestamp::now().as_millisecond();
         let events = self.spans.iter().map(|(offset, span)| Event {
@@ -74,35 +80,49 @@ impl Lines {
         Ok((self.read > before).then_some(Batch { events, overlong }))
     }
 
-    fn fill(&mut self) -> std::io::Result<Option<Overlong>> {
+    fn fill(&mut self, decoder: Option<&Decoder>) -> std::io::Result<Option<Overlong>> {
         self.bytes.clear();
         self.spans.clear();
+        let mut taken = 0;
         loop {
             let start = self.bytes.len();
             let mut limited = self.input.by_ref().take(MAX_LINE as u64 + 1);
             let length = limited.read_until(b'\n', &mut self.bytes)?;
-            if length == 0 {
-                return Ok(None);
-            }
-            self.read += 1;
-            let line = &self.bytes[start..];
-            if length > MAX_LINE && !line.ends_with(b"\n") {
+            let is_overlong = length > MAX_LINE && !self.bytes.ends_with(b"\n");
+            if is_overlong {
                 self.input.skip_until(b'\n')?;
-                return Ok(Some(Overlong { line: self.read }));
+                self.bytes.truncate(start);
             }
-            // Files that were joined have a mark at the start of each part.
-            let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
-            let start = start + line.len() - text.len();
-            let text = text.strip_suffix(b"\n").unwrap_or(text);
-            let text = text.strip_suffix(b"\r").unwrap_or(text);
-            if !text.iter().all(u8::is_ascii_whitespace) {
-                self.spans.push((self.read - 1, start..start + text.len()));
+            let is_last = length == 0 || is_overlong;
+            while let rest @ [_, ..] = &self.bytes[taken..] {
+                let row = decoder.map_or_else(|| Row::line(rest), |it| it.first_row(rest));
+                if row.is_open && !is_last {
+                    break;
+                }
+                self.add(taken, &row);
+                taken = self.bytes.len().min(taken + row.length + 1);
+            }
+            if is_last {
+                self.read += i64::from(is_overlong);
+                return Ok(is_overlong.then_some(Overlong { line: self.read }));
             }
             let next_has_arrived = memchr::memrchr(b'\n', self.input.buffer()).is_some();
-            if self.spans.len() == MAX_BATCH || !next_has_arrived {
+            if taken == self.bytes.len() && (self.spans.len() >= MAX_BATCH || !next_has_arrived) {
                 return Ok(None);
             }
         }
+    }
+
+    fn add(&mut self, start: usize, row: &Row) {
+        let line = &self.bytes[start..start + row.length];
+        // Files that were joined have a mark at the start of each part.
+        let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+        let start = start + line.len() - text.len();
+        let text = text.strip_suffix(b"\r").unwrap_or(text);
+        if !text.iter().all(u8::is_ascii_whitespace) {
+            self.spans.push((self.read, start..start + text.len()));
+        }
+        self.read += row.lines as i64;
     }
 }
 

@@ -78,13 +78,14 @@ pub async fn post(
 ) -> Result<Json<Ingested>, Problem> {
     let received_at = jiff::Timestamp::now();
     let entrance = enter(&service.store, &entrances, &caller, &source).await?;
-    let terms = Terms::new(&entrance, &caller, options, &posted, received_at)?;
+    let secret = service.store.origin_secret();
+    let terms = Terms::new(&entrance, &caller, secret, options, &posted, received_at)?;
     let mut room = entrance.room();
     let body = posted.read(&mut room).await?;
     let outlet = entrance.outlet(&terms.topic).await?;
     let (ingested, receipt) = blocking(move || {
         let body = body.inflated(&mut room)?;
-        let batch = Batch::new(&body, &terms, &outlet)?;
+        let batch = Batch::new(&body, &terms, &outlet, &room)?;
         room.take(batch.overhead())?;
         let receipt = outlet.write(batch.records(), received_at, room);
         Ok((batch.summary, receipt))

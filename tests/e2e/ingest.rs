@@ -315,6 +315,11 @@ fn other_formats_are_checked_as_their_routers_read_them() {
 
     refused(post(&databus, &rows, "", "1\nx"), 400, "line 2: column n");
     accepted(post(&databus, &rows, "key=$.n", "\u{feff}N\r\n01\r\n"));
+    refused(
+        post(&databus, &rows, "offset=9", "n\n1"),
+        400,
+        "header line",
+    );
     accepted(post(&databus, &raw, "", "a \r\n[b"));
     accepted(post(&databus, &raw, "", "a\nb").header("content-type", "application/octet-stream"));
     refused(post(&databus, &avro, "", "5"), 400, "Confluent's framing");
@@ -390,4 +395,50 @@ fn killing_the_server_under_load_loses_nothing_that_it_acknowledged() {
     let stored = HashSet::<_>::from_iter(topic.contents().iter().flat_map(|it| it.json().as_u64()));
     let acknowledged = acknowledged.into_inner().unwrap();
     assert_eq!(acknowledged.iter().find(|n| !stored.contains(n)), None);
+}
+
+#[test]
+fn a_template_that_repeats_the_event_is_stopped_early() {
+    let route = Route::new(1);
+    let databus = route.run();
+    let (repeats, text) = ("{$}".repeat(341), |size| {
+        json!("a".repeat(size)).to_string()
+    });
+    for name in ["key", "id"] {
+        let send = |body| {
+            post(
+                &databus,
+                &route.input,
+                &format!("invalid=skip&{name}={repeats}"),
+                body,
+            )
+        };
+        let reason = accepted(send(text(MIB / 2)))["errors"][0]["reason"].to_string();
+        assert!(reason.contains("would be longer"), "{reason}");
+        refused(
+            send(format!("{}\n", text(2000)).repeat(100)),
+            413,
+            "keys and ids",
+        );
+    }
+    assert!(databus.process.peak_memory() < 300);
+}
+
+#[test]
+fn an_origin_differs_between_installations_and_counts_only_in_its_topic() {
+    let (route, orders) = (Route::new(1), Kafka::a().fresh("orders").create(1));
+    for _ in 0..2 {
+        let databus = Databus::running([Document::source(&orders)]);
+        accepted(post(&databus, &orders, "id=$.id", r#"{"id":7}"#));
+    }
+    let sent = orders.read(2);
+    let [first, second] = [0, 1].map(|at| sent[at].header("databus-origin").unwrap());
+    assert_ne!(first, second);
+    let _databus = route.run();
+
+    // As an app does that makes many records of one, and copies its headers.
+    route.input.send([sent[0].clone(), sent[0].clone()]);
+
+    let ids = ids(&route.output.read(2));
+    assert_ne!(ids[0], ids[1]);
 }

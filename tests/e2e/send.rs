@@ -178,3 +178,25 @@ fn killing_the_tailer_and_the_server_amid_rotations_loses_no_line() {
     tailer.signal(Signal::TERM);
     assert!(tailer.await_exit().success());
 }
+
+#[test]
+fn cells_with_line_breaks_stay_whole_across_requests() {
+    const ROWS: usize = 400;
+    let (route, folder) = (Route::new(1), TempDir::new().unwrap());
+    let source = route.source().with("format", "delimited");
+    let source = source.with(
+        "delimited.columns",
+        json!([{"name": "address"}, {"name": "city"}]),
+    );
+    let databus = databus_testkit::Databus::running([source]);
+    let row = format!("\"{}Flat 2\",Lagos", "High St,x\n".repeat(700));
+    let (path, state) = (folder.path().join("a.csv"), folder.path().join("state"));
+    fs::write(&path, format!("{row}\n").repeat(ROWS)).unwrap();
+    let once = ["send", &route.input.name, text(&path)];
+
+    databus.cli(&once);
+    let mut follow = databus.command(&once);
+    let _tailer = Process::spawn(follow.args(["--follow", "--state", text(&state)]));
+
+    assert!(route.input.read(2 * ROWS).iter().all(|it| it.text() == row));
+}

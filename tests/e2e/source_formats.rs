@@ -295,3 +295,27 @@ fn raw_bytes_are_routed_by_meta_and_are_never_dead_letters() {
     let refused = databus.try_apply([route.rule().when(Value::from("$.a"))], &[]);
     assert!(databus_testkit::printed(&refused).contains("with `meta`"));
 }
+
+#[test]
+fn ever_new_bad_ids_get_no_second_opinion_each_but_a_likely_id_does() {
+    let (route, registry) = (Route::new(1), Registry::start());
+    let _databus = Databus::running([
+        registry.source(&route.input),
+        route.destination(),
+        as_json(&route),
+    ]);
+    let dead_letters = route.input.dead_letters();
+    let look_ups_for = |id: u32, count| {
+        let before = registry.look_ups();
+        route
+            .input
+            .send([Record::new([&[0][..], &id.to_be_bytes()].concat())]);
+        dead_letters.read(count);
+        registry.look_ups() - before
+    };
+
+    let of_bad_ids: usize = (1..=8).map(|n| look_ups_for(1000 * n as u32, n)).sum();
+
+    assert!((9..14).contains(&of_bad_ids), "{of_bad_ids}");
+    assert_eq!(look_ups_for(2, 9), 2);
+}

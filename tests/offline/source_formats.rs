@@ -83,3 +83,16 @@ fn the_steps_of_a_raw_source_get_its_bytes() {
     );
     assert_eq!(column(&lines, "value"), json!(["GET / 200"]));
 }
+
+#[test]
+fn a_cell_with_line_breaks_stays_in_its_row() {
+    let file = b"2,\"High St\n\n3,Lagos\"\n4,\"open\n5,b\n";
+    let counted = printed(&run(Folder::new(&delimited()).route().arg("--count"), file));
+    for words in [
+        "1 of 3 events",
+        "line 4: column city: its quote",
+        "\"shop/r\":2",
+    ] {
+        assert!(counted.contains(words), "{counted}");
+    }
+}

@@ -27,6 +27,8 @@ pub struct Mark {
     pub id: Option<String>,
     pub place: Place,
     pub seal: Seal,
+    /// Where it ends, and the seal there, until it is acknowledged.
+    pub first_request: Option<(u64, Seal)>,
     #[serde(skip, default = "Instant::now")]
     pub seen_at: Instant,
 }
@@ -101,6 +103,7 @@ impl Mark {
             file: Some(file),
             truncations,
             id: None,
+            first_request: None,
             place: Place::default(),
             seal: Seal {
                 start: Digest::of(b""),
@@ -112,15 +115,24 @@ impl Mark {
 
     /// Whether `file` still holds what was sent.
     pub fn fits(&self, file: &File) -> io::Result<bool> {
-        Ok(Seal::of(file, self.place.offset)?.as_ref() == Some(&self.seal))
+        let (offset, seal) = self.sent();
+        Ok(Seal::of(file, offset)?.as_ref() == Some(seal))
     }
 
     /// Whether `copy` was made of the marked file, even before all that was sent was in it.
     pub fn is_copied_in(&self, copy: &File, length: u64) -> io::Result<bool> {
-        if length >= self.place.offset {
+        let (offset, sent) = self.sent();
+        if length >= offset {
             return self.fits(copy);
         }
-        Ok(Seal::of(copy, length)?.is_some_and(|seal| seal.start == self.seal.start))
+        Ok(Seal::of(copy, length)?.is_some_and(|seal| seal.start == sent.start))
+    }
+
+    fn sent(&self) -> (u64, &Seal) {
+        match &self.first_request {
+            Some((offset, seal)) => (*offset, seal),
+            None => (self.place.offset, &self.seal),
+        }
     }
 }
 

@@ -18,10 +18,13 @@ use super::{
     marks::{Book, Mark, Seal},
 };
 
-/// A rotated file that has not changed for this long is complete, even without a last line break.
+/// A rotated file that has not changed for this long is complete, even without a last line break,
+/// if its writer has moved on to the new log.
 const SETTLED: Duration = Duration::from_secs(5);
+/// Or else for this long, since a writer that buffers stops in the middle of a line.
+const ABANDONED: Duration = Duration::from_secs(60);
 /// And after this long it is closed. A mark is kept as long for a file that is nowhere.
-const FORGOTTEN: Duration = Duration::from_secs(60);
+const FORGOTTEN: Duration = Duration::from_secs(120);
 /// So many zero bytes are a hole, which a writer leaves that did not notice a truncation.
 const HOLE: usize = 16;
 
@@ -95,12 +98,20 @@ impl Tail {
         }
         let mut files = Vec::from_iter(&self.open);
         files.sort_by_key(|&(&id, open)| (self.live == Some(id), open.stamp));
+        let has_moved_on = self.live.is_some_and(|id| self.open[&id].stamp.1 > 0);
+        let quiet = if has_moved_on { SETTLED } else { ABANDONED };
         for (&id, open) in files {
-            let mark = self.marks.iter().find(|mark| mark.file == Some(id));
-            let is_complete = self.live != Some(id) && open.changed_at.elapsed() > SETTLED;
+            let mark = self.marks.iter_mut().find(|mark| mark.file == Some(id));
+            let is_complete = self.live != Some(id) && open.changed_at.elapsed() > quiet;
             if let Some(mark) = mark.filter(|mark| mark.place.offset < open.stamp.1)
                 && let Some(next) = open.read(id, mark, is_complete)?
             {
+                // If these are sent again from a copy, it must be under the same id.
+                if mark.id.is_none() {
+                    mark.id = Some(next.id.clone());
+                    mark.first_request = Some((next.chunk.end.offset, next.seal.clone()));
+                    self.book.save(&self.marks)?;
+                }
                 return Ok(Some(next));
             }
         }
@@ -111,7 +122,7 @@ impl Tail {
     /// Once Kafka has them.
     pub fn advance(&mut self, sent: Next) -> anyhow::Result<()> {
         if let Some(mark) = self.mark_of(sent.file) {
-            (mark.id, mark.place, mark.seal) = (Some(sent.id), sent.chunk.end, sent.seal);
+            (mark.first_request, mark.place, mark.seal) = (None, sent.chunk.end, sent.seal);
         }
         self.book.save(&self.marks)
     }
@@ -224,6 +235,7 @@ impl Tail {
             if orphan.file.is_none() && orphan.is_copied_in(file, length)? {
                 mark = self.marks.remove(place);
                 mark.file = Some(id);
+                mark.first_request.take_if(|request| request.0 > length);
                 break;
             }
         }
@@ -268,9 +280,16 @@ impl Open {
                 start.offset += zeros as u64;
             }
         }
-        let Some(chunk) = Chunk::read(&mut input, start, is_complete)? else {
+        let Some(mut chunk) = Chunk::read(&mut input, start, is_complete)? else {
             return Ok(None);
         };
+        // It is read again with what follows it, unless it comes first.
+        if let Some(row) = chunk
+            .split_off_open_row()
+            .filter(|_| chunk.bytes.is_empty())
+        {
+            chunk = row;
+        }
         // A truncation while it was read would have mixed two files.
         let seal = Seal::of(&self.file, chunk.end.offset)?;
         let mut again = vec![0; chunk.bytes.len()];

@@ -2,6 +2,7 @@
 
 mod decimal;
 mod from_json;
+mod original;
 mod parse;
 mod reader;
 mod resolve;
@@ -9,8 +10,8 @@ mod to_json;
 
 use crate::json::Literal;
 
-pub(crate) use self::from_json::write_bytes;
 pub use self::{decimal::unscaled, reader::Reader};
+pub(crate) use self::{from_json::write_bytes, to_json::json_limit};
 
 /// How deeply a value may nest. Only a recursive schema gets near it.
 const MAX_DEPTH: usize = 200;

@@ -1,12 +1,14 @@
 //! One row of delimited text, as a JSON object with a member for each column.
 
 mod cells;
+mod rows;
 mod value;
 
 use databus_model::{ColumnKind, Quoting};
 use databus_rules::Scanner;
 
 use self::cells::{Cell, Dialect};
+pub use self::rows::Row;
 use crate::{json::Literal, quoted};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -15,6 +17,8 @@ pub struct Delimited {
     columns: Vec<Column>,
     dialect: Dialect,
     null: Vec<u8>,
+    /// Whether no type would refuse a header line.
+    takes_names: bool,
 }
 
 #[derive(Default)]
@@ -42,8 +46,11 @@ impl Delimited {
             kind: column.kind.unwrap_or(ColumnKind::String),
             member: Literal::member(place, &column.name),
         });
+        let columns = Vec::from_iter(columns);
+        let is_text = |it: &Column| matches!(it.kind, ColumnKind::String | ColumnKind::Binary);
         Self {
-            columns: columns.collect(),
+            takes_names: columns.iter().all(is_text),
+            columns,
             dialect: Dialect {
                 separator: written.separator.as_deref().unwrap_or(separator).into(),
                 quoting: written.quoting,
@@ -66,10 +73,10 @@ impl Delimited {
             let cell = cells.next().ok_or_else(|| self.miscount(row))?;
             let cell = cell.map_err(|flaw| format!("column {}: {flaw}", column.name))?;
             if place == 0
-                && is_same_name(cell.text(), &column.name)
-                && self.is_header(row) == Ok(true)
+                && self.takes_names
+                && (self.columns.iter()).any(|any| is_same_name(cell.text(), &any.name))
             {
-                return Err("the value is a header line, which only names the columns".to_owned());
+                self.refuse_header(row)?;
             }
             column.member.write(out);
             let written = self.write_cell(&cell, column.kind, scratch, out);
@@ -133,9 +140,19 @@ impl Delimited {
         }
     }
 
+    fn refuse_header(&self, row: &[u8]) -> Result<(), String> {
+        match self.is_header(row)? {
+            true => Err("the value is a header line, which only names the columns".to_owned()),
+            false => Ok(()),
+        }
+    }
+
     /// A wrong separator, or a cell too many or too few, shows first as one of the wrong type.
     #[cold]
     fn misfit(&self, row: &[u8], column: &Column, cell: &Cell, flaw: &str) -> String {
+        if let Err(header) = self.refuse_header(row) {
+            return header;
+        }
         if let Ok(cells) = self.dialect.cells(row).collect::<Result<Vec<_>, _>>()
             && (cells.get(self.columns.len()..))
                 .is_none_or(|further| further.iter().any(|cell| cell.length > 0))

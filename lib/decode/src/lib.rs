@@ -17,7 +17,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use databus_model::{Event, Format, Source};
 
-pub use self::{check::check_format, framing::SCHEMA_HEADER, registry::Registered};
+pub use self::{check::check_format, delimited::Row, framing::SCHEMA_HEADER, registry::Registered};
 use self::{
     delimited::{Delimited, Scratch},
     framing::SchemaId,
@@ -117,6 +117,16 @@ impl Decoder {
         Decoded { events, flaws }
     }
 
+    /// The memory to set aside for the events' JSON: Avro's limit, or an estimate for text.
+    pub fn memory_for(&self, events: &[Event]) -> usize {
+        let lengths = events.iter().filter_map(|event| Some(event.value?.len()));
+        match self.0 {
+            Kind::FramedJson | Kind::Raw => 0,
+            Kind::Avro(_) => lengths.map(avro::json_limit).sum(),
+            Kind::Delimited(_) => 4 * lengths.sum::<usize>(),
+        }
+    }
+
     /// The schema of an Avro event that was prepared for, and its value without the frame.
     pub fn datum<'a>(&self, event: &Event<'a>) -> Result<(Arc<Registered>, Cow<'a, [u8]>), String> {
         let Kind::Avro(registry) = &self.0 else {
@@ -126,6 +136,14 @@ impl Decoder {
         let found = registry.get(id)?;
         let datum = framing::datum(&found.schema, payload);
         Ok((found, datum))
+    }
+
+    /// The event that a file's text starts with: a line, or more if a cell in quotes has line breaks.
+    pub fn first_row(&self, text: &[u8]) -> Row {
+        match &self.0 {
+            Kind::Delimited(delimited) => delimited.first_row(text),
+            _ => Row::line(text),
+        }
     }
 
     /// Whether a file's line is a spreadsheet's way to write a blank one: only separators.

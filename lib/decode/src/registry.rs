@@ -9,7 +9,7 @@ use std::{
 };
 
 use databus_model::SchemaRegistry;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::{Condvar, Mutex};
 
 use self::client::{Client, Failure};
@@ -20,6 +20,8 @@ const RETRY: Duration = Duration::from_secs(1);
 const SECOND_OPINION: Duration = Duration::from_secs(1);
 /// How long the registry is believed that it lacks a schema.
 const ABSENT_FOR: Duration = Duration::from_secs(10);
+/// A new id is likely to be this near to the highest that is known.
+const NEXT_IDS: u32 = 100;
 
 pub struct Registry(Arc<Shared>);
 
@@ -43,6 +45,11 @@ struct State {
     known: HashMap<SchemaId, Result<Arc<Registered>, String>>,
     /// Each with when the registry said so.
     absent: HashMap<SchemaId, Instant>,
+    /// When it last waited for a second opinion, and the likely ids that have had one.
+    doubted_at: Option<Instant>,
+    doubted: HashSet<u32>,
+    /// Until it fails, since the next may have another password.
+    client: Option<Client>,
     is_fetching: bool,
     /// Until the registry answers again.
     outage: Option<(Instant, String)>,
@@ -92,12 +99,16 @@ impl Registry {
 
 impl Shared {
     fn fetch(&self, ids: Vec<SchemaId>) {
-        let absent = Client::new(&self.settings).and_then(|client| {
-            let absent = self.ask(&client, ids)?;
-            if !absent.is_empty() {
+        let kept = self.state.lock().client.take();
+        let client = kept.map_or_else(|| Client::new(&self.settings), Ok);
+        let absent = client.and_then(|client| {
+            let mut absent = self.ask(&client, ids)?;
+            if self.state.lock().doubts(&absent) {
                 thread::sleep(SECOND_OPINION);
+                absent = self.ask(&client, absent)?;
             }
-            self.ask(&client, absent)
+            self.state.lock().client = Some(client);
+            Ok(absent)
         });
         let (now, mut state) = (Instant::now(), self.state.lock());
         state.absent.retain(|_, at| at.elapsed() < ABSENT_FOR);
@@ -124,5 +135,29 @@ impl Shared {
             self.answered.notify_all();
         }
         Ok(absent)
+    }
+}
+
+impl State {
+    /// Whether to ask again. Values that are not Avro name ever new ids, and the source waits.
+    fn doubts(&mut self, absent: &[SchemaId]) -> bool {
+        let number = |id: &SchemaId| match *id {
+            SchemaId::Number(number) => Some(number),
+            SchemaId::Guid(_) => None,
+        };
+        let highest = self.known.keys().filter_map(number).max().unwrap_or(0);
+        let (likely, before) = (
+            highest..=highest.saturating_add(NEXT_IDS),
+            self.doubted.len(),
+        );
+        let numbers = absent.iter().filter_map(number);
+        self.doubted
+            .extend(numbers.filter(|id| likely.contains(id)));
+        let is_due = self.doubted_at.is_none_or(|at| at.elapsed() > ABSENT_FOR);
+        let doubts = self.doubted.len() > before || (is_due && !absent.is_empty());
+        if doubts {
+            self.doubted_at = Some(Instant::now());
+        }
+        doubts
     }
 }

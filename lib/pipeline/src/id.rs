@@ -7,6 +7,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128, xxh3_128_with_seed
 
 const ID_DIGITS: usize = 32;
 const MARK_DIGITS: usize = 8;
+/// A hash, `@` and the mark of a topic.
+const ORIGIN_LENGTH: usize = ID_DIGITS + 1 + MARK_DIGITS;
 /// How many rules an event may pass, from one topic to the next.
 const MAX_HOPS: usize = 16;
 
@@ -112,11 +114,29 @@ pub fn write_id_header(id: DeliveryId, source_event: &Event, out: &mut Vec<u8>) 
     out.extend_from_slice(trail(source_event).as_flattened());
 }
 
-/// It counts only before the first rule, whose steps may have made many events of one.
+/// The value of the `databus-origin` header for an event that is ingested to `topic`.
+pub fn origin_header(hash: u128, topic: &str) -> [u8; ORIGIN_LENGTH] {
+    let mut header = [b'@'; ORIGIN_LENGTH];
+    header[..ID_DIGITS].copy_from_slice(&DeliveryId(hash).hex());
+    header[ID_DIGITS + 1..].copy_from_slice(&topic_mark(topic));
+    header
+}
+
+fn topic_mark(topic: &str) -> [u8; MARK_DIGITS] {
+    let digits = DeliveryId(xxh3_64(topic.as_bytes()).into()).hex();
+    std::array::from_fn(|at| digits[ID_DIGITS - MARK_DIGITS + at])
+}
+
+/// It counts only before the first rule, whose steps may have made many events of one. So may an
+/// app that copies headers, and therefore an ingested one counts only in its own topic.
 #[inline]
 fn own_id<'a>(event: &Event<'a>) -> Option<&'a [u8]> {
     let own = event.headers.get(ORIGIN_HEADER)?;
-    (!own.is_empty() && trail(event).is_empty()).then_some(own)
+    let is_carried = own.len() == ORIGIN_LENGTH
+        && own[ID_DIGITS] == b'@'
+        && !own.ends_with(&topic_mark(&event.partition.topic))
+        && own[..ID_DIGITS].iter().all(u8::is_ascii_hexdigit);
+    (!own.is_empty() && !is_carried && trail(event).is_empty()).then_some(own)
 }
 
 /// The marks of the rules that an event has passed, latest first.

@@ -29,7 +29,7 @@ mod worker;
 pub use self::{
     budget::Budget,
     compiler::{Compiler, Snapshot},
-    id::{DeliveryId, write_id_header},
+    id::{DeliveryId, origin_header, write_id_header},
     loader::PluginCode,
     matcher::{Undecodable, metadata},
     once::compile_once,

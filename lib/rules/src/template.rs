@@ -16,6 +16,9 @@ use crate::{
 
 const PLACEHOLDERS: &str = "{$.path}, {$.path|fallback}, {time:FORMAT}, {topic}, {partition}, {offset}, {id} and {var.NAME}";
 
+/// A template can repeat a whole event any number of times.
+const MAX_RENDERED: usize = 128 << 20;
+
 #[derive(Clone, Debug)]
 pub struct Template {
     /// The text before the first placeholder.
@@ -123,12 +126,32 @@ impl Template {
 
     /// Appends the text to `out`, or says which value is missing.
     pub fn render(&self, facts: &Facts, out: &mut String) -> Result<(), String> {
+        self.render_within(MAX_RENDERED, facts, out)
+    }
+
+    /// The same, but it gives up at the placeholder that takes the text past `most` bytes.
+    pub fn render_within(
+        &self,
+        most: usize,
+        facts: &Facts,
+        out: &mut String,
+    ) -> Result<(), String> {
+        let first = out.len();
         out.push_str(&self.start);
         for (placeholder, after) in &self.rest {
             placeholder.render(facts, &self.zone, out)?;
             out.push_str(after);
+            check_length(out.len() - first, most)?;
         }
         Ok(())
+    }
+}
+
+#[inline]
+fn check_length(length: usize, most: usize) -> Result<(), String> {
+    match length > most {
+        true => Err(format!("it would be longer than {most} bytes")),
+        false => Ok(()),
     }
 }
 

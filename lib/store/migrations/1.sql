@@ -6,6 +6,8 @@ CREATE TABLE store (
     revision BIGINT NOT NULL,
     -- The last id given to a resource, a lane or a replay.
     last_id BIGINT NOT NULL,
+    -- The key of the hashes that stand for senders' own ids, in hexadecimal.
+    origin_secret TEXT NOT NULL,
     operator_token_hash TEXT
 );
 

@@ -44,6 +44,7 @@ use database::Database;
 #[derive(Clone)]
 pub struct Store {
     id: Arc<str>,
+    origin_secret: [u8; 16],
     database: Arc<Database>,
     /// The latest revision that this process has committed or seen.
     latest: watch::Sender<Revision>,
@@ -54,9 +55,10 @@ impl Store {
     /// Opens `sqlite://FILE` or `postgres://...`, and creates or updates the tables.
     pub async fn open(url: &str) -> Result<Self> {
         let database = Arc::new(Database::connect(url).await?);
-        let (id, revision) = migrate::run(&database).await?;
+        let (id, revision, origin_secret) = migrate::run(&database).await?;
         let store = Self {
             id: id.into(),
+            origin_secret: origin_secret.to_be_bytes(),
             database,
             latest: watch::Sender::new(revision),
             runtime: tokio::runtime::Handle::current(),
@@ -68,6 +70,11 @@ impl Store {
     /// Random, and the same for as long as the database exists.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// The same, but never shown: the key of the hashes that stand for senders' own ids.
+    pub fn origin_secret(&self) -> &[u8; 16] {
+        &self.origin_secret
     }
 
     /// Keeps `hash` as that of the operator's token, unless there is one. Returns the one kept.

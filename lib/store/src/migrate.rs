@@ -9,8 +9,8 @@ use crate::{Result, database::Database};
 /// Only ever add to this list.
 const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
 
-/// Returns the store's id and revision.
-pub async fn run(database: &Arc<Database>) -> Result<(String, Revision)> {
+/// Returns the store's id, revision and origin secret.
+pub async fn run(database: &Arc<Database>) -> Result<(String, Revision, u128)> {
     let session = database.writer().await?;
     let mut session = session.begin(database.dialect.begin_migration).await?;
     let sql = "CREATE TABLE IF NOT EXISTS databus_migrations (version BIGINT PRIMARY KEY)";
@@ -30,10 +30,17 @@ pub async fn run(database: &Arc<Database>) -> Result<(String, Revision)> {
     }
     if found == 0 {
         let id = getrandom::u64().map_err(|error| database.failed(error))?;
-        let sql = "INSERT INTO store (id, revision, last_id) VALUES ($1, 0, 0)";
-        session.execute(sql, &[format!("{id:016x}").into()]).await?;
+        let mut secret = [0; 16];
+        getrandom::fill(&mut secret).map_err(|error| database.failed(error))?;
+        let secret = format!("{:032x}", u128::from_be_bytes(secret));
+        let sql = "INSERT INTO store (id, revision, last_id, origin_secret) VALUES ($1, 0, 0, $2)";
+        session
+            .execute(sql, &[format!("{id:016x}").into(), secret.into()])
+            .await?;
     }
-    let (id, revision) = session.row("SELECT id, revision FROM store", &[]).await?;
+    let sql = "SELECT id, revision, origin_secret FROM store";
+    let (id, revision, secret): (String, i64, String) = session.row(sql, &[]).await?;
+    let secret = u128::from_str_radix(&secret, 16).map_err(|error| database.failed(error))?;
     session.commit().await?;
-    Ok((id, Revision(revision)))
+    Ok((id, Revision(revision), secret))
 }

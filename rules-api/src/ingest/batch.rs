@@ -1,15 +1,17 @@
 //! Checks every event of a body as a router would read it, and gives each its key and origin.
 
-use std::{ops::Range, time::Duration};
+use std::{hash::Hasher, ops::Range, time::Duration};
 
 use databus_decode::Buffer;
 use databus_model::{Event, Format, Headers, PartitionId};
-use databus_rules::{Facts, Json, Scanner, Template};
+use databus_rules::{Facts, Json, Scanner};
 use serde::de::IgnoredAny;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+use siphasher::sip128::{Hasher128, SipHasher};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     BadEvent, Ingested, MAX_BODY, OnInvalid, Terms,
+    entrance::Room,
     pump::{Outlet, Record},
     split::{Piece, Shape, check_start, split},
     too_large, unavailable,
@@ -21,6 +23,8 @@ const DECODED_AT_ONCE: usize = 256;
 const REGISTRY_PATIENCE: Duration = Duration::from_secs(5);
 /// What an event takes here and in the Kafka client, beyond its own bytes.
 const EVENT_OVERHEAD: usize = 400;
+/// Of all keys and ids of a request.
+const MAX_RENDERED: usize = 2 * MAX_BODY;
 
 pub struct Batch<'a> {
     terms: &'a Terms,
@@ -28,6 +32,9 @@ pub struct Batch<'a> {
     events: Vec<Checked<'a>>,
     keys: String,
     id: String,
+    /// Has taken in the id, if that is the same for every event.
+    request_id: Option<SipHasher>,
+    rendered: usize,
     pub summary: Ingested,
 }
 
@@ -39,35 +46,48 @@ struct Checked<'a> {
 
 impl<'a> Batch<'a> {
     /// Blocks.
-    pub fn new(body: &'a [u8], terms: &'a Terms, outlet: &'a Outlet) -> Result<Self, Problem> {
-        if terms.shape != Shape::Whole && terms.offset.unwrap_or(0) == 0 {
+    pub fn new(
+        body: &'a [u8],
+        terms: &'a Terms,
+        outlet: &'a Outlet,
+        room: &Room,
+    ) -> Result<Self, Problem> {
+        if terms.shape != Shape::Whole && terms.is_at_start() {
             // Some lines of one long value are JSON by themselves, and are no events.
             let skips_lines = terms.shape == Shape::JsonLines && terms.invalid == OnInvalid::Skip;
             check_start(body, skips_lines)?;
         }
-        let mut pieces = split(body, terms.shape)?;
+        let mut pieces = split(body, terms.shape, terms.decoder.as_deref())?;
         if let (Some(decoder), Shape::Lines) = (&terms.decoder, terms.shape) {
             pieces.retain(|piece| !decoder.is_blank(piece.value));
         }
         if body.trim_ascii().is_empty() && pieces.is_empty() && terms.offset.is_none() {
             return Err(Problem::unreadable("the body holds no event"));
         }
+        let fixed_id = terms
+            .id
+            .as_ref()
+            .filter(|id| id.is_fixed() && !id.start().is_empty());
         let mut batch = Self {
             terms,
             outlet,
             events: Vec::with_capacity(pieces.len()),
             keys: String::new(),
             id: String::new(),
+            request_id: fixed_id.map(|id| with_text(terms.sender, id.start())),
+            rendered: 0,
             summary: Ingested::default(),
         };
         let (mut scanner, mut buffer) = (Scanner::default(), Buffer::default());
         let (partition, mut numbers) = (PartitionId::default(), 0..);
         for pieces in without_header(&pieces, terms)?.chunks(DECODED_AT_ONCE) {
-            let events = Vec::from_iter(pieces.iter().map(|piece| event(&partition, piece)));
+            let events = pieces.iter().map(|piece| event(&partition, piece, outlet));
+            let (events, mut for_json) = (Vec::from_iter(events), room.another());
             let decoder = terms.decoder.as_ref();
             if let Some(decoder) = decoder {
                 (decoder.prepare(events.iter().copied(), REGISTRY_PATIENCE))
                     .map_err(unavailable)?;
+                for_json.take(decoder.memory_for(&events))?;
             }
             let decoded = decoder.map(|decoder| decoder.decode(&events, &mut buffer));
             let seen = decoded.as_ref().map_or(&events, |decoded| &decoded.events);
@@ -117,8 +137,11 @@ impl<'a> Batch<'a> {
             variables: &[],
         };
         let (key, origin) = (self.key(&facts), self.origin(&facts, piece, number));
-        if self.keys.len() > MAX_BODY {
-            return Err(too_large("the events' keys are longer than a body may be"));
+        if self.rendered > MAX_RENDERED {
+            let limit = MAX_RENDERED >> 20;
+            return Err(too_large(format!(
+                "the events' keys and ids are over {limit} MiB in all"
+            )));
         }
         let event = Checked {
             value: piece.value,
@@ -156,25 +179,41 @@ impl<'a> Batch<'a> {
     }
 
     fn key(&mut self, facts: &Facts) -> Result<Option<Range<usize>>, String> {
+        let Some(template) = &self.terms.key else {
+            return Ok(None);
+        };
         let start = self.keys.len();
-        let is_made = render("key", self.terms.key.as_ref(), facts, &mut self.keys)?;
-        Ok(is_made.then_some(start..self.keys.len()))
+        let made = template.render_within(self.outlet.limit, facts, &mut self.keys);
+        self.rendered += self.keys.len() - start;
+        made.map_err(|why| format!("cannot make the key: {why}"))?;
+        Ok(Some(start..self.keys.len()).filter(|key| !key.is_empty()))
     }
 
-    /// A hash, since the header reaches teams that may see neither the sender nor that field.
+    /// A keyed hash, since the header reaches teams that may see neither the sender nor that field.
     fn origin(
         &mut self,
         facts: &Facts,
         piece: &Piece,
         number: u64,
     ) -> Result<Option<u128>, String> {
-        let Terms { id, offset, .. } = self.terms;
-        self.id.clear();
-        if !render("id", id.as_ref(), facts, &mut self.id)? {
+        let Some(template) = &self.terms.id else {
             return Ok(None);
-        }
-        let place = match offset {
-            _ if id.as_ref().is_some_and(Template::reads_fields) => [u64::MAX; 2],
+        };
+        let mut hasher = match self.request_id {
+            Some(hasher) => hasher,
+            None => {
+                self.id.clear();
+                let made = template.render_within(self.outlet.limit, facts, &mut self.id);
+                self.rendered += self.id.len();
+                made.map_err(|why| format!("cannot make the id: {why}"))?;
+                if self.id.is_empty() {
+                    return Ok(None);
+                }
+                with_text(self.terms.sender, &self.id)
+            }
+        };
+        let place = match self.terms.offset {
+            _ if template.reads_fields() => [u64::MAX; 2],
             // A file that is written anew has other lines at the same offsets.
             Some(offset) => [
                 offset.wrapping_add(piece.start as u64),
@@ -182,10 +221,8 @@ impl<'a> Batch<'a> {
             ],
             None => [number, 0],
         };
-        let own = xxh3_128_with_seed(self.id.as_bytes(), self.terms.sender);
-        let words = [own as u64, (own >> 64) as u64, place[0], place[1]];
-        let words = words.map(u64::to_le_bytes);
-        Ok(Some(xxh3_128_with_seed(words.as_flattened(), 0)))
+        hasher.write(place.map(u64::to_le_bytes).as_flattened());
+        Ok(Some(hasher.finish128().as_u128()))
     }
 
     /// In JSON that is written over several lines.
@@ -196,25 +233,19 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Returns whether it made anything.
-fn render(
-    what: &str,
-    template: Option<&Template>,
-    facts: &Facts,
-    out: &mut String,
-) -> Result<bool, String> {
-    let start = out.len();
-    if let Some(template) = template {
-        (template.render(facts, out)).map_err(|why| format!("cannot make the {what}: {why}"))?;
-    }
-    Ok(out.len() > start)
+/// No UTF-8 has the byte that ends the text.
+pub fn with_text(mut hasher: SipHasher, text: &str) -> SipHasher {
+    hasher.write(text.as_bytes());
+    hasher.write(&[0xff]);
+    hasher
 }
 
 fn without_header<'a, 'b>(
     pieces: &'a [Piece<'b>],
     terms: &Terms,
 ) -> Result<&'a [Piece<'b>], Problem> {
-    let (Some(decoder), [first, rest @ ..]) = (&terms.decoder, pieces) else {
+    let decoder = terms.decoder.as_ref().filter(|_| terms.is_at_start());
+    let (Some(decoder), [first, rest @ ..]) = (decoder, pieces) else {
         return Ok(pieces);
     };
     match decoder.is_header(first.value) {
@@ -223,13 +254,14 @@ fn without_header<'a, 'b>(
     }
 }
 
-fn event<'a>(partition: &'a PartitionId, piece: &Piece<'a>) -> Event<'a> {
+/// A value that its topic would refuse is not worth decoding.
+fn event<'a>(partition: &'a PartitionId, piece: &Piece<'a>, outlet: &Outlet) -> Event<'a> {
     Event {
         partition,
         offset: 0,
         timestamp: 0,
         key: None,
-        value: Some(piece.value),
+        value: Some(piece.value).filter(|value| !outlet.is_too_large(None, value.len())),
         headers: Headers::default(),
     }
 }

@@ -109,6 +109,14 @@ impl Entrance {
 }
 
 impl Room {
+    /// For what is given back before the request ends.
+    pub fn another(&self) -> Self {
+        Self {
+            memory: self.memory.clone(),
+            held: None,
+        }
+    }
+
     pub fn take(&mut self, bytes: usize) -> Result<(), Problem> {
         let more = self.memory.clone().try_acquire_many_owned(bytes as u32);
         let full = "the source has more events waiting for Kafka than a server holds: try again";

@@ -9,7 +9,7 @@ use std::{
 
 use databus_kafka::{Code, Error, Guarantee, Producer, Result, TopicWriter};
 use databus_model::{Connection, ORIGIN_HEADER};
-use databus_pipeline::DeliveryId;
+use databus_pipeline::origin_header;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
@@ -35,7 +35,9 @@ pub struct Pump {
 pub struct Outlet {
     writer: TopicWriter,
     pub pump: Arc<Pump>,
-    limit: usize,
+    topic: String,
+    /// In bytes, of a batch.
+    pub limit: usize,
     needs_keys: bool,
 }
 
@@ -115,6 +117,7 @@ impl Outlet {
         Ok(Self {
             writer: pump.producer.writer(topic)?,
             pump,
+            topic: topic.to_owned(),
             limit,
             needs_keys,
         })
@@ -160,7 +163,7 @@ impl Outlet {
         let outcome = records
             .into_iter()
             .try_for_each(|Record { key, value, origin }| {
-                let origin = origin.map(|origin| DeliveryId(origin).hex());
+                let origin = origin.map(|origin| origin_header(origin, &self.topic));
                 let header = origin
                     .iter()
                     .map(|it| (ORIGIN_HEADER.as_bytes(), Some(&it[..])));

@@ -1,5 +1,6 @@
 //! Finds the events in a body: one, an array of them, or one on each line.
 
+use databus_decode::{Decoder, Row};
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
@@ -47,16 +48,20 @@ pub fn check_start(text: &[u8], must_be_json_lines: bool) -> Result<(), Problem>
     Err(Problem::unreadable(format!("the text {advice}")))
 }
 
-pub fn split(body: &[u8], shape: Shape) -> Result<Vec<Piece<'_>>, Problem> {
+pub fn split<'a>(
+    body: &'a [u8],
+    shape: Shape,
+    decoder: Option<&Decoder>,
+) -> Result<Vec<Piece<'a>>, Problem> {
     let text = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
     let (text, mut places) = (text.trim_ascii(), Places::new(body));
     match shape {
         Shape::Whole if body.is_empty() => Ok(Vec::new()),
         Shape::Whole => Ok(vec![places.piece(body)]),
-        Shape::Json if text.is_empty() || is_json_lines(text) => lines(body, true),
+        Shape::Json if text.is_empty() || is_json_lines(text) => lines(body, true, None),
         Shape::Json if text.starts_with(b"[") => elements(&text[1..], places),
         Shape::Json => Ok(vec![places.piece(text)]),
-        Shape::JsonLines | Shape::Lines => lines(body, shape == Shape::JsonLines),
+        Shape::JsonLines | Shape::Lines => lines(body, shape == Shape::JsonLines, decoder),
     }
 }
 
@@ -69,11 +74,18 @@ fn is_json_lines(text: &[u8]) -> bool {
     })
 }
 
-fn lines(body: &[u8], trims: bool) -> Result<Vec<Piece<'_>>, Problem> {
-    let (mut pieces, mut next) = (Vec::new(), 0);
-    for (line, end) in (1..).zip(memchr::memchr_iter(b'\n', body).chain([body.len()])) {
-        let start = std::mem::replace(&mut next, end + 1);
-        let text = &body[start..end];
+fn lines<'a>(
+    body: &'a [u8],
+    trims: bool,
+    decoder: Option<&Decoder>,
+) -> Result<Vec<Piece<'a>>, Problem> {
+    let (mut pieces, mut next) = (Vec::new(), (0, 1));
+    while let (start, line) = next
+        && let Some(rest) = body.get(start..)
+    {
+        let row = decoder.map_or_else(|| Row::line(rest), |decoder| decoder.first_row(rest));
+        next = (start + row.length + 1, line + row.lines);
+        let text = &rest[..row.length];
         // Files that were joined have a mark at the start of each part.
         let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         let value = match text.trim_ascii() {
@@ -160,7 +172,7 @@ mod tests {
     use super::*;
 
     fn found(body: &str, shape: Shape) -> Result<Vec<(usize, &str)>, String> {
-        let pieces = split(body.as_bytes(), shape).map_err(|problem| problem.detail)?;
+        let pieces = split(body.as_bytes(), shape, None).map_err(|problem| problem.detail)?;
         let pieces = pieces.into_iter();
         Ok(Vec::from_iter(
             pieces.map(|it| (it.line, str::from_utf8(it.value).unwrap())),

@@ -9,9 +9,9 @@ use databus_rules::Template;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use siphasher::sip128::SipHasher;
 
-use super::{Entrance, Posted, cors, split::Shape};
+use super::{Entrance, Posted, batch::with_text, cors, split::Shape};
 use crate::{Caller, Problem};
 
 const MAX_TEMPLATE: usize = 1024;
@@ -52,8 +52,8 @@ pub struct Terms {
     pub shape: Shape,
     pub key: Option<Template>,
     pub id: Option<Template>,
-    /// Stands for the sender in ids.
-    pub sender: u64,
+    /// For ids. It has the store's secret, and has taken in the sender.
+    pub sender: SipHasher,
     pub offset: Option<u64>,
     pub invalid: OnInvalid,
     pub received_at: Timestamp,
@@ -63,6 +63,7 @@ impl Terms {
     pub fn new(
         entrance: &Entrance,
         caller: &Caller,
+        secret: &[u8; 16],
         options: IngestOptions,
         posted: &Posted,
         received_at: Timestamp,
@@ -79,7 +80,7 @@ impl Terms {
             (asked, default, _) => parse(asked.as_ref().or(default.as_ref())),
         };
         let topic = topic(source, options.topic.as_ref().or(defaults.topic.as_ref()));
-        let sender = caller.writer.as_ref();
+        let sender = caller.writer.as_ref().map_or(&caller.name, |it| &it.sender);
         Ok(Self {
             topic: topic.map_err(refuse("topic"))?,
             format: source.format,
@@ -87,11 +88,16 @@ impl Terms {
             shape: shape(source, &posted.media_type())?,
             key,
             id: id.map_err(refuse("id"))?,
-            sender: xxh3_64(sender.map_or(&caller.name, |it| &it.sender).as_bytes()),
+            sender: with_text(SipHasher::new_with_key(secret), sender),
             offset: options.offset,
             invalid: options.invalid.unwrap_or_default(),
             received_at,
         })
+    }
+
+    /// Whether the body starts where its file does.
+    pub fn is_at_start(&self) -> bool {
+        self.offset.unwrap_or(0) == 0
     }
 }
 

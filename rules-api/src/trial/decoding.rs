@@ -6,24 +6,29 @@ use axum::http::StatusCode;
 use databus_decode::{Buffer, Decoder};
 use databus_model::Format;
 
-use super::{Record, Trial};
+use super::{Record, Trial, reader::MAX_BYTES};
 use crate::Problem;
 
 const REGISTRY_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Replaces each value with its JSON. One that cannot be decoded stays, and gets a flaw. Blocks.
-pub fn decode(decoder: &Decoder, records: &mut [Record]) -> Result<(), Problem> {
+/// Returns how many it got through before they took [`MAX_BYTES`].
+pub fn decode(decoder: &Decoder, records: &mut [Record]) -> Result<usize, Problem> {
     let prepared = decoder.prepare(records.iter().map(Record::event), REGISTRY_PATIENCE);
     prepared.map_err(|why| Problem::new(StatusCode::SERVICE_UNAVAILABLE, why))?;
-    let mut buffer = Buffer::default();
-    for record in records {
+    let (mut buffer, mut bytes) = (Buffer::default(), 0);
+    for (done, record) in records.iter_mut().enumerate() {
+        if bytes >= MAX_BYTES {
+            return Ok(done);
+        }
         let decoded = decoder.decode(&[record.event()], &mut buffer);
         match decoded.flaw(0) {
             Some(flaw) => record.flaw = Some(flaw.to_owned()),
             None => record.value = decoded.events[0].value.map(Vec::from),
         }
+        bytes += record.size();
     }
-    Ok(())
+    Ok(records.len())
 }
 
 impl Trial {

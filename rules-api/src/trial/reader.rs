@@ -30,6 +30,14 @@ pub struct Reading {
     pub records: Vec<Record>,
     /// The partitions that time or memory ran out on, each with the offset that it was to reach.
     pub unfinished: HashMap<PartitionId, i64>,
+    /// Whether the oldest were left out, since their JSON would take too much memory.
+    is_cut: bool,
+}
+
+impl Reading {
+    pub fn is_whole(&self) -> bool {
+        self.unfinished.is_empty() && !self.is_cut
+    }
 }
 
 impl Reader {
@@ -55,6 +63,7 @@ impl Reader {
         let mut reading = Reading {
             records: Vec::new(),
             unfinished: HashMap::new(),
+            is_cut: false,
         };
         for range in cut_ends(ranges, most) {
             self.fetcher.start(&range.partition, range.start)?;
@@ -67,11 +76,13 @@ impl Reader {
             let detail = format!("no event came within {READ_TIME:?}");
             return Err(Error::new(Code::OperationTimedOut, detail).into());
         }
-        if let Some(decoder) = &self.decoder {
-            decode(decoder, &mut reading.records)?;
-        }
         let age = |record: &Record| Reverse((record.timestamp, record.offset));
         reading.records.sort_by_key(age);
+        if let Some(decoder) = &self.decoder {
+            let decoded = decode(decoder, &mut reading.records)?;
+            reading.is_cut = decoded < reading.records.len();
+            reading.records.truncate(decoded);
+        }
         Ok(reading)
     }
 

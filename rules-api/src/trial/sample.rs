@@ -45,7 +45,7 @@ impl Sample {
         let (mut window, mut searched) = (FIRST_WINDOW.min(size), 0);
         while window > 0 && !is_done(&sample) && unread.iter().any(|it| it.start < it.end) {
             let reading = reader.newest(&mut unread, window)?;
-            let is_whole = reading.unfinished.is_empty();
+            let is_whole = reading.is_whole();
             if !is_whole && searched > 0 {
                 break;
             }

@@ -114,7 +114,7 @@ fn listen(source: &Source, mut after: Vec<i64>, mut filter: Filter) -> Result<Ta
         let waiting = unread.iter().map(|range| (range.end - range.start).max(0));
         tap.skipped |= waiting.sum::<i64>() > most as i64;
         let reading = reader.newest(&mut unread, most)?;
-        tap.skipped |= !reading.unfinished.is_empty();
+        tap.skipped |= !reading.is_whole();
         filter.pass(reading.records, &mut tap)?;
         after = ends;
         if !tap.messages.is_empty() || started.elapsed() >= PATIENCE {

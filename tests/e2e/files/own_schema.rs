@@ -148,7 +148,7 @@ fn a_version_that_breaks_evolution_is_refused_across_restarts_until_the_mode_all
     let required = |name| json!({"name": name, "type": "int"});
     let first = version(&registry, json!([required("a")]));
     let second = version(&registry, json!([]));
-    let third = version(&registry, json!([required("b")]));
+    let third = version(&registry, json!([required("b"), required("a")]));
     let mut databus = archive.run_typed(&registry, |rule| rule);
 
     // The first is older although it comes later, so the second only has to read it.
@@ -158,9 +158,10 @@ fn a_version_that_breaks_evolution_is_refused_across_restarts_until_the_mode_all
     archive.rows("avro", "fastavro", 2);
     databus.terminate();
     databus.restart();
-    archive
-        .input
-        .send([third(json!({"n": 2, "b": 1})), second(json!({"n": 3}))]);
+    archive.input.send([
+        third(json!({"n": 2, "b": 1, "a": 1})),
+        second(json!({"n": 3})),
+    ]);
 
     for letter in archive.input.dead_letters().read(2) {
         let cause = letter.header("databus-cause").unwrap();
@@ -175,6 +176,27 @@ fn a_version_that_breaks_evolution_is_refused_across_restarts_until_the_mode_all
     databus.cli(&["redrive", "growth/avro"]);
     assert_eq!(
         archive.rows("avro", "fastavro", 4)[2],
-        json!({"n": 2, "b": 1})
+        json!({"n": 2, "b": 1, "a": 1})
+    );
+}
+
+#[test]
+fn a_version_must_read_every_earlier_one_and_not_only_the_last() {
+    let (archive, registry) = (Archive::new(Lake::disk(), 1), Registry::start());
+    let versions = [
+        json!([{"name": "amount", "type": "long", "default": 0}]),
+        json!([]),
+        json!([{"name": "amount", "type": "string", "default": ""}]),
+    ];
+    let _databus = archive.run_typed(&registry, |rule| rule);
+
+    (archive.input).send(versions.map(|fields| version(&registry, fields)(json!({"n": 0}))));
+
+    let cause = archive.input.dead_letters().read(2)[0]
+        .header("databus-cause")
+        .unwrap();
+    assert!(
+        cause.contains("schema 3 cannot read files of schema 1"),
+        "{cause}"
     );
 }

@@ -143,3 +143,32 @@ fn the_same_line_after_a_truncation_has_another_id() {
     }
     assert!(log.sent.len() == 2 && log.sent[0] != log.sent[1]);
 }
+
+#[test]
+fn a_first_request_that_is_sent_again_from_a_copy_has_the_same_id() {
+    let mut log = Log::new();
+    log.send();
+    log.write(5);
+    let unacknowledged = log.tail.take().unwrap().next().unwrap().unwrap();
+    fs::copy(log.path(""), log.path(".1")).unwrap();
+    File::create(log.path("")).unwrap();
+    log.write(5);
+    log.expect(0..10);
+    assert_eq!(log.sent[0].1, (unacknowledged.id, 0));
+}
+
+#[test]
+fn half_a_line_in_a_renamed_log_waits_until_its_writer_has_moved_on() {
+    let mut log = Log::new();
+    log.append("", "0\n1");
+    log.send();
+    fs::rename(log.path(""), log.path(".1")).unwrap();
+    log.append("", "");
+    log.send();
+    for open in log.tail.as_mut().unwrap().open.values_mut() {
+        open.changed_at -= 2 * SETTLED;
+    }
+    log.expect(0..1);
+    log.append("", "2\n");
+    log.expect(0..3);
+}

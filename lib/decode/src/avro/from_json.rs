@@ -7,7 +7,7 @@ use jiff::civil::Time;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Field, MAX_DEPTH, Meaning, Schema, Type, TypeId, decimal};
+use super::{Field, MAX_DEPTH, Meaning, Reader, Schema, Type, TypeId, decimal, original::Original};
 use crate::{quoted, time};
 
 /// The branches of nested unions are tried in turn, so the text may be read this many times over.
@@ -28,13 +28,24 @@ impl Schema {
     /// `json` is valid, and in the form that [`Self::write_json`] gives. After an error, `out` ends
     /// in a part of the value.
     pub fn write_avro(&self, json: &str, out: &mut Vec<u8>) -> Result<(), String> {
+        self.rewrite_avro(json, None, out)
+    }
+
+    /// The same for JSON that was made from `original`, a valid value whose unions' branches it keeps.
+    pub fn rewrite_avro(
+        &self,
+        json: &str,
+        original: Option<&[u8]>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        let original = original.filter(|_| self.has_choices());
         let mut writer = Writer {
             schema: self,
             out,
             fuel: READINGS * (json.len() + 1024),
         };
         writer
-            .value(self.root, json.trim(), 0)
+            .value(self.root, json.trim(), original, 0)
             .map_err(|(path, why)| {
                 let path = String::from_iter(path.iter().rev().map(|name| format!(".{name}")));
                 format!("${path} {why}")
@@ -43,7 +54,13 @@ impl Schema {
 }
 
 impl Writer<'_> {
-    fn value(&mut self, kind: TypeId, json: &str, depth: usize) -> Result<(), Misfit> {
+    fn value(
+        &mut self,
+        kind: TypeId,
+        json: &str,
+        original: Original,
+        depth: usize,
+    ) -> Result<(), Misfit> {
         let left = self.fuel.checked_sub(json.len());
         let left = left.filter(|_| depth <= 2 * MAX_DEPTH);
         self.fuel = left.ok_or((Vec::new(), "nests too deeply".to_owned()))?;
@@ -54,52 +71,78 @@ impl Writer<'_> {
         };
         match &schema[kind] {
             Type::Union(branches) => self
-                .union(branches, json, depth)
+                .union(branches, json, original, depth)
                 .map_err(|it| it.unwrap_or_else(misfit)),
-            Type::Record(_, fields) => self.record(fields, parse(json).ok_or_else(misfit)?, depth),
+            Type::Record(_, fields) => {
+                self.record(fields, parse(json).ok_or_else(misfit)?, original, depth)
+            }
             Type::Array(item) => {
                 let items: Vec<&RawValue> = parse(json).ok_or_else(misfit)?;
-                self.block(items, |own, json| own.value(*item, json.get(), depth))
+                let originals = original.and_then(|it| schema.original_items(*item, it, &items));
+                let mut originals = originals.into_iter().flatten();
+                self.block(items, |own, json| {
+                    own.value(*item, json.get(), originals.next().flatten(), depth)
+                })
             }
             Type::Map(item) => {
                 let members: Members = parse(json).ok_or_else(misfit)?;
+                let originals = original.and_then(|it| schema.original_members(*item, it));
                 self.block(Vec::from_iter(members), |own, (name, json)| {
                     write_bytes(name.as_bytes(), own.out);
-                    own.value(*item, json.get(), depth).map_err(within(&name))
+                    let original = originals.as_ref().and_then(|all| all.get(name.as_bytes()));
+                    (own.value(*item, json.get(), original.copied(), depth)).map_err(within(&name))
                 })
             }
             scalar => write_scalar(scalar, json, self.out).ok_or_else(misfit),
         }
     }
 
-    /// Takes the first branch that fits. The error is that of one which fitted in part, if any did.
+    /// Takes the original's branch if that fits, and else the only one that does, or the first for
+    /// a number. The error is that of one which fitted in part, if any did.
     fn union(
         &mut self,
         branches: &[TypeId],
         json: &str,
+        original: Original,
         depth: usize,
     ) -> Result<(), Option<Misfit>> {
-        let (start, mut closest) = (self.out.len(), None);
-        for (place, &branch) in branches.iter().enumerate() {
+        let mut reader = Reader(original.unwrap_or_default());
+        let kept = reader.length().ok().filter(|&place| place < branches.len());
+        let others = (0..branches.len()).filter(|&place| Some(place) != kept);
+        let is_number = json.starts_with(|first: char| first == '-' || first.is_ascii_digit());
+        let (mut has_fitted, mut closest) = (false, None);
+        for place in kept.into_iter().chain(others) {
+            let (start, original) = (self.out.len(), (Some(place) == kept).then_some(reader.0));
             write_long(place as i64, self.out);
-            match self.value(branch, json, depth) {
-                Ok(()) => return Ok(()),
-                Err(misfit) => closest = closest.or((!misfit.0.is_empty()).then_some(misfit)),
+            match self.value(branches[place], json, original, depth) {
+                Ok(()) if original.is_some() || is_number || json == "null" => return Ok(()),
+                Ok(()) if has_fitted => {
+                    let why = "fits several types of its union, and the event does not tell which";
+                    return Err(Some((Vec::new(), why.to_owned())));
+                }
+                Ok(()) => has_fitted = true,
+                Err(misfit) => {
+                    closest = closest.or((!misfit.0.is_empty()).then_some(misfit));
+                    self.out.truncate(start);
+                }
             }
-            self.out.truncate(start);
         }
-        Err(closest)
+        has_fitted.then_some(()).ok_or(closest)
     }
 
     fn record(
         &mut self,
         fields: &[Field],
         mut members: Members,
+        original: Original,
         depth: usize,
     ) -> Result<(), Misfit> {
+        let originals = original.map(|record| self.schema.original_fields(fields, record));
+        let mut originals = originals.into_iter().flatten();
         for field in fields {
+            let original = originals.next();
             let written = match members.remove(&field.named.name) {
-                Some(json) => self.value(field.kind, json.get(), depth),
+                Some(json) => self.value(field.kind, json.get(), original, depth),
                 None => self.missing(field, depth),
             };
             written.map_err(within(&field.named.name))?;
@@ -112,13 +155,15 @@ impl Writer<'_> {
 
     /// It is null if it may be, and else has its default.
     fn missing(&mut self, field: &Field, depth: usize) -> Result<(), Misfit> {
-        if self.value(field.kind, "null", depth).is_ok() {
+        if self.value(field.kind, "null", None, depth).is_ok() {
             return Ok(());
         }
         // A default for bytes is not written in Base64.
         let is_binary = matches!(self.schema[field.kind], Type::Bytes(_) | Type::Fixed(..));
+        // That of a union is of its first branch.
+        let branch = matches!(self.schema[field.kind], Type::Union(_)).then_some(&[0][..]);
         match field.default.as_ref().filter(|_| !is_binary) {
-            Some(default) => self.value(field.kind, &default.to_string(), depth),
+            Some(default) => self.value(field.kind, &default.to_string(), branch, depth),
             None => Err((Vec::new(), "is missing, and has no default".to_owned())),
         }
     }

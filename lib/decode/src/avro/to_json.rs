@@ -9,7 +9,7 @@ use crate::json;
 /// this many bytes, and so many more for each of its own.
 const FREE_BYTES: usize = 16 << 10;
 const GROWTH: usize = 256;
-const MAX_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 struct Writer<'a> {
     schema: &'a Schema,
@@ -41,7 +41,7 @@ impl Schema {
     ) -> Result<(), String> {
         let mut writer = Writer {
             schema: self,
-            limit: out.len() + MAX_BYTES.min(FREE_BYTES + GROWTH * reader.0.len()),
+            limit: out.len() + json_limit(reader.0.len()),
             reader: Reader(reader.0),
             out,
             failed: None,
@@ -53,6 +53,11 @@ impl Schema {
             None => flaw.to_owned(),
         })
     }
+}
+
+/// For a value of this length.
+pub fn json_limit(length: usize) -> usize {
+    MAX_BYTES.min(FREE_BYTES + GROWTH * length)
 }
 
 impl<'a> Writer<'a> {
@@ -147,7 +152,7 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     fn check_size(&self) -> Result<(), Flaw> {
         match self.out.len() > self.limit {
-            true => Err("as JSON it would be over 256 times as long, or over 256 MiB"),
+            true => Err("as JSON it would be over 256 times as long, or over 64 MiB"),
             false => Ok(()),
         }
     }

@@ -4,6 +4,7 @@ use databus_model::Quoting;
 use wide::u8x16;
 
 const CHUNK: usize = 16;
+const UNCLOSED: &str = "its quote is not closed";
 
 pub struct Dialect {
     /// Never empty.
@@ -34,6 +35,17 @@ impl Dialect {
         }
     }
 
+    /// What follows the opening quote of a last cell that has no closing one.
+    pub fn open_cell<'a>(&'a self, line: &'a [u8]) -> Option<&'a [u8]> {
+        let mut cells = self.cells(line);
+        loop {
+            let rest = cells.rest?;
+            if cells.next()?.err() == Some(UNCLOSED) {
+                return self.after_padding(rest).get(1..);
+            }
+        }
+    }
+
     /// What the text of a cell with escapes stands for.
     pub fn unescape<'a>(&self, text: &[u8], buffer: &'a mut Vec<u8>) -> &'a [u8] {
         buffer.resize(buffer.len().max(text.len()), 0);
@@ -60,7 +72,7 @@ impl Dialect {
     }
 
     #[inline(always)]
-    fn after_separator<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+    pub fn after_separator<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
         match (&self.separator[..], text.split_first()?) {
             ([only], (first, rest)) => (only == first).then_some(rest),
             (separator, _) => text.strip_prefix(separator),
@@ -69,7 +81,7 @@ impl Dialect {
 
     /// A space or a tab that starts the separator is not padding.
     #[inline(always)]
-    fn after_padding<'a>(&self, mut text: &'a [u8]) -> &'a [u8] {
+    pub fn after_padding<'a>(&self, mut text: &'a [u8]) -> &'a [u8] {
         while let [b' ' | b'\t', rest @ ..] = text
             && self.after_separator(text).is_none()
         {
@@ -139,8 +151,7 @@ impl<'a> Cells<'a> {
     }
 
     fn quoted(&mut self, rest: &'a [u8]) -> Result<Cell<'a>, &'static str> {
-        let unclosed = "its quote is not closed; in a file, a row is one line";
-        let (length, has_escapes) = closing_quote(rest).ok_or(unclosed)?;
+        let (length, has_escapes) = closing_quote(rest).ok_or(UNCLOSED)?;
         let after = self.dialect.after_padding(&rest[length + 1..]);
         self.rest = self.dialect.after_separator(after);
         if self.rest.is_none() && !after.is_empty() {
@@ -156,7 +167,7 @@ impl<'a> Cells<'a> {
 }
 
 /// Where the first quote is that is not doubled, and whether any before it are.
-fn closing_quote(text: &[u8]) -> Option<(usize, bool)> {
+pub fn closing_quote(text: &[u8]) -> Option<(usize, bool)> {
     let (mut at, mut has_pairs) = (0, false);
     loop {
         let rest = text.get(at..).filter(|rest| !rest.is_empty())?;

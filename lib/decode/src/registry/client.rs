@@ -1,12 +1,18 @@
 //! Asks a schema registry for a schema and those that it refers to. Every call blocks.
 
-use std::{collections::HashSet, error::Error, io::Read, time::Duration};
+use std::{
+    cell::Cell,
+    collections::HashSet,
+    error::Error,
+    io::Read,
+    time::{Duration, Instant},
+};
 
 use databus_model::SchemaRegistry;
 use reqwest::{StatusCode, Url, blocking};
 use serde::Deserialize;
 
-use super::Registered;
+use super::{ABSENT_FOR, Registered};
 use crate::{avro::Schema, framing::SchemaId};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,6 +25,8 @@ pub struct Client {
     http: blocking::Client,
     base: Url,
     settings: SchemaRegistry,
+    /// When a registry that knows no GUIDs last showed that it is there.
+    listed_at: Cell<Option<Instant>>,
 }
 
 pub enum Failure {
@@ -62,6 +70,7 @@ impl Client {
             http: http.build().map_err(|error| root_cause(&error))?,
             base,
             settings,
+            listed_at: Cell::default(),
         })
     }
 
@@ -110,7 +119,20 @@ impl Client {
         let (status, body) = self.request(path, query).map_err(Failure::Outage)?;
         let is_its_own_word = || {
             let refusal = serde_json::from_slice::<Refusal>(&body);
-            refusal.is_ok_and(|refusal| NOT_FOUND.contains(&refusal.error_code)) || self.is_there()
+            if refusal.is_ok_and(|refusal| NOT_FOUND.contains(&refusal.error_code)) {
+                return true;
+            }
+            let is_guid = path.starts_with(&["schemas", "guids"]);
+            let was_there = self
+                .listed_at
+                .get()
+                .is_some_and(|at| at.elapsed() < ABSENT_FOR);
+            if is_guid && was_there {
+                return true;
+            }
+            let is_there = self.is_there();
+            self.listed_at.set((is_guid && is_there).then(Instant::now));
+            is_there
         };
         let outage = |what| Failure::Outage(format!("GET /{} answers {what}", path.join("/")));
         match status {

@@ -230,3 +230,38 @@ fn a_schema_reads_another_as_the_specification_says() {
             .contains("$.b")
     );
 }
+
+#[test]
+fn a_changed_value_keeps_the_branches_of_its_unions_or_is_refused() {
+    let change = ["Created", "Deleted"].map(|name| record(name, &[("id", json!("int"))]));
+    let fields = [
+        ("changes", json!({"type": "array", "items": change})),
+        (
+            "more",
+            json!({"type": "map", "values": ["string", "bytes", "long", "double"]}),
+        ),
+    ];
+    let schema = schema(&record("R", &fields));
+    let more = [
+        &[4, 2, b'a', 2, 2, 7, 2, b'b', 6][..],
+        &5_f64.to_le_bytes(),
+        &[0],
+    ]
+    .concat();
+    // Deleted 1, then Created 2.
+    let original = [&[4, 2, 2, 0, 4, 0], &more[..]].concat();
+    let rewritten = |ids: &[u8]| {
+        let changes = Vec::from_iter(ids.iter().map(|id| json!({"id": id})));
+        let json = json!({"changes": changes, "more": {"a": "Bw==", "b": 5}});
+        let mut out = Vec::new();
+        (schema.rewrite_avro(&json.to_string(), Some(&original), &mut out)).map(|()| out)
+    };
+    for (ids, changes) in [
+        (&[3, 4][..], &[4, 2, 6, 0, 8, 0][..]),
+        (&[2, 1], &[4, 0, 4, 2, 2, 0]),
+        (&[1], &[2, 2, 2, 0]),
+    ] {
+        assert_eq!(rewritten(ids), Ok([changes, &more].concat()), "{ids:?}");
+    }
+    assert!(rewritten(&[3]).unwrap_err().contains("fits several types"));
+}

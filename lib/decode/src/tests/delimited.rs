@@ -97,6 +97,7 @@ fn a_header_in_another_order_is_not_taken_for_one() {
     assert_eq!(decoder.is_header(b"A,b"), Ok(true));
     assert_eq!(decoder.is_header(b"a,x"), Ok(false));
     assert!(decoder.is_header(b"b,a").unwrap_err().contains("order"));
+    assert!(decode(&decoder, b"b,a").unwrap_err().contains("order"));
 }
 
 #[test]
@@ -120,5 +121,25 @@ fn any_text_survives_any_separator() {
 
         let expected = json!({"a": texts[0], "b": texts[1], "c": texts[2]});
         assert_eq!(decoded, Ok(expected.to_string()), "{row:?}");
+    }
+}
+
+#[test]
+fn a_row_of_a_file_goes_on_only_through_a_quote_that_is_closed_well() {
+    let decoder = decoder(&["string"; 3], json!({}));
+    for (row, rest, is_open) in [
+        ("\"a\nb\",1,c", "\nd", false),
+        ("\u{feff}\"a\r\n\r\n\"\"b\" ,1,\"c\nd\"\r", "\n\"e\"", false),
+        ("5\" nail,1,c", "\n6\",2,d", false),
+        ("\"a,1,c", "\n\"b\",2,d", false),
+        ("\"a,1,c", "\nb,2,d", true),
+    ] {
+        let found = decoder.first_row([row, rest].concat().as_bytes());
+        let expected = (row.len(), row.split('\n').count(), is_open);
+        assert_eq!(
+            (found.length, found.lines, found.is_open),
+            expected,
+            "{row:?}"
+        );
     }
 }

@@ -53,6 +53,7 @@ impl Template {
                 }
             }
             out.push_str(after);
+            super::check_length(out.len() - first, super::MAX_RENDERED)?;
         }
         Ok(())
     }

@@ -46,7 +46,12 @@ impl Batch {
 
     /// Adds an event, or changes nothing and gives the reason for a dead letter.
     pub fn push(&mut self, record: &Record) -> Result<(), String> {
-        let converted = self.convert(record);
+        self.push_changed(record, None)
+    }
+
+    /// The same for one that a step made of `original`, a value of the layout's own schema.
+    pub fn push_changed(&mut self, record: &Record, original: Option<&[u8]>) -> Result<(), String> {
+        let converted = self.convert(record, original);
         self.end(converted)
     }
 
@@ -100,7 +105,7 @@ impl Batch {
         index.checked_sub(1).map_or(0, |before| self.ends[before])
     }
 
-    fn convert(&mut self, record: &Record) -> Result<(), String> {
+    fn convert(&mut self, record: &Record, original: Option<&[u8]>) -> Result<(), String> {
         let out = &mut self.bytes;
         let (columns, table) = match &self.layout.0.shape {
             Shape::Json => return lines::write_json(record, out),
@@ -108,7 +113,7 @@ impl Batch {
             // Only a trial has no schema, and its events are JSON.
             Shape::Own(None) => return Ok(()),
             Shape::Own(Some(own)) => {
-                let written = own.schema.write_avro(record.json()?.raw(), out);
+                let written = own.schema.rewrite_avro(record.json()?.raw(), original, out);
                 written.map_err(|why| {
                     format!("the changed value does not fit schema {}: {why}", own.id)
                 })?;

@@ -130,15 +130,17 @@ impl<'a> Converted<'a> {
             None => (place.target, None),
             Some(decoder) => {
                 let (schema, datum) = decoder.datum(source)?;
-                let values = delivery.value.zip(source.value);
-                let is_untouched = values.is_some_and(|(now, before)| std::ptr::eq(now, before));
-                let batch = self.batch_of(place.target, target, schema)?;
-                (batch, is_untouched.then_some(datum))
+                (self.batch_of(place.target, target, schema)?, Some(datum))
             }
         };
-        match datum {
-            Some(datum) => self.batches[batch].push_avro(&datum)?,
-            None => self.batches[batch].push(&Record::of(scanner, delivery, source))?,
+        let values = delivery.value.zip(source.value);
+        let is_untouched = values.is_some_and(|(now, before)| std::ptr::eq(now, before));
+        match datum.as_deref() {
+            Some(datum) if is_untouched => self.batches[batch].push_avro(datum)?,
+            original => {
+                let record = Record::of(scanner, delivery, source);
+                self.batches[batch].push_changed(&record, original)?;
+            }
         }
         self.rows.push(Row {
             event: delivery.event,

@@ -42,7 +42,7 @@ impl Newcomer {
         Ok(())
     }
 
-    /// With the versions just before and after it, since old events may come after new ones.
+    /// With every version, since all stay in the same folders. Old events may come after new ones.
     fn compare(&self, known: &[FileSchema], evolution: Evolution) -> Result<(), String> {
         let (name, backward, forward) = match evolution {
             Evolution::None => return Ok(()),
@@ -51,16 +51,10 @@ impl Newcomer {
             Evolution::Full => ("full", true, true),
         };
         let Registered { number, id, schema } = &*self.schema;
-        let (later, earlier): (Vec<_>, Vec<_>) =
-            (known.iter()).partition(|other| number.is_some() && other.number > *number);
-        let before = earlier.into_iter().max_by_key(|other| other.number);
-        let after = later.into_iter().min_by_key(|other| other.number);
-        for (neighbour, is_older) in [(before, true), (after, false)] {
-            let Some(neighbour) = neighbour else {
-                continue;
-            };
-            let parsed = Schema::parse(&neighbour.text, &[])?;
-            let (own, other) = ((id, schema), (&neighbour.id, &parsed));
+        for version in known {
+            let is_older = number.is_none() || version.number <= *number;
+            let parsed = Schema::parse(&version.text, &[])?;
+            let (own, other) = ((id, schema), (&version.id, &parsed));
             let (old, new) = if is_older { (other, own) } else { (own, other) };
             let pairs = [
                 backward.then_some((new, old)),
