@@ -57,6 +57,7 @@ table_suite_on!(
     a_crash_and_an_edit_repeat_nothing,
     a_table_that_does_not_deduplicate_is_said_to_get_rows_at_least_once,
     a_batch_in_doubt_is_never_split,
+    an_insert_that_is_declined_is_not_in_doubt,
     a_failing_view_holds_the_rule_and_an_event_that_quotes_its_error_does_not
 );
 table_suite_on!(on_starrocks, Starrocks, a_crash_and_an_edit_repeat_nothing);

@@ -29,6 +29,8 @@ use crate::{
 const POLL: Duration = Duration::from_millis(250);
 const LETTER_POLL: Duration = Duration::from_millis(1);
 const LETTER_PATIENCE: Duration = Duration::from_secs(10);
+/// How many later rows are tried, in search of one that a doubted receiver takes.
+const PROBES: usize = 1000;
 const OUTGROWN: &str = "a batch that may have landed has to be sent again whole, and a change of \
                         the rule has made it too large: undo that until it is through";
 
@@ -44,6 +46,8 @@ pub struct Courier {
     awaited: Option<Position>,
     /// The bytes that have come of it.
     gathered: usize,
+    /// How many of the next rows were refused just before a later one was taken.
+    blamed: usize,
 }
 
 /// Why the queue is dropped.
@@ -66,6 +70,7 @@ impl Courier {
             queue: Queue::default(),
             awaited: None,
             gathered: 0,
+            blamed: 0,
         };
         lane.shared
             .runtime
@@ -87,6 +92,7 @@ impl Courier {
             let Err(halt) = outcome else {
                 continue;
             };
+            self.blamed = 0;
             if let Halt::Fault(fault) = halt {
                 lane.shared.note(&fault);
                 lane.fail(&opened, &self.origin.partition, &fault);
@@ -190,6 +196,7 @@ impl Courier {
                         return Err(fault.into());
                     }
                     self.lane.succeed(&self.origin.partition);
+                    self.blamed = 0;
                     suspects.accepted(count);
                     count
                 }
@@ -198,15 +205,13 @@ impl Courier {
                     if !std::mem::replace(&mut is_table_checked, true) {
                         self.check_table(opened).await?;
                     }
+                    let is_doubted = count == 1 && opened.writer.doubts(&reason);
+                    if is_doubted && !self.may_bury(opened, progress).await? {
+                        continue;
+                    }
                     suspects.refused(count);
                     if count > 1 {
                         continue;
-                    }
-                    if opened.writer.doubts(&reason) && !self.lane.may_blame_in_doubt() {
-                        return Err(Halt::Fault(Fault::Trouble(format!(
-                            "{MAX_DOUBTS} events running were refused, so the destination's \
-                             secret or partitions may be at fault; `dead-letters` has the cause"
-                        ))));
                     }
                     self.bury(0, &reason).await?;
                     1
@@ -217,6 +222,53 @@ impl Courier {
             left -= done;
         }
         Ok(())
+    }
+
+    /// Whether to blame the first row for a refusal in doubt. If not, it is worth another try.
+    async fn may_bury(
+        &mut self,
+        opened: &Opened,
+        progress: &mut Progress<'_>,
+    ) -> Result<bool, Halt> {
+        if self.blamed > 0 {
+            self.blamed -= 1;
+            return Ok(true);
+        }
+        // Where progress is kept, no row may go ahead of another. Each dead letter then waits for a
+        // back-off: there is no flood of them, and a long run of bad rows still ends.
+        let (doubts, can_probe) = (
+            self.lane.count_doubt(),
+            opened.writer.keeping() == Keeping::Nowhere,
+        );
+        if doubts <= MAX_DOUBTS || (!can_probe && doubts.is_multiple_of(2)) {
+            return Ok(true);
+        }
+        if can_probe && let Some(refused) = self.probe(progress).await? {
+            self.lane.succeed(&self.origin.partition);
+            self.blamed = refused;
+            return Ok(false);
+        }
+        Err(Halt::Fault(Fault::Trouble(format!(
+            "{MAX_DOUBTS} events running were refused, so the destination's secret, partitions or \
+             triggers may be at fault; `dead-letters` has the cause"
+        ))))
+    }
+
+    /// Tries the later rows in order, and says how many come before the first that is taken. That
+    /// one is sent again in its turn.
+    async fn probe(&mut self, progress: &mut Progress<'_>) -> Result<Option<usize>, Halt> {
+        for index in 1..=PROBES {
+            self.receive();
+            let Some(batch) = self.queue.single(index) else {
+                break;
+            };
+            match progress.write(&batch, self.lane.patience()).await {
+                Ok(_) => return Ok(Some(index)),
+                Err(Fault::Refused(_)) => {}
+                Err(fault) => return Err(fault.into()),
+            }
+        }
+        Ok(None)
     }
 
     /// Some servers would drop or bend values in silence, if their table had changed.
@@ -272,10 +324,14 @@ impl Courier {
         }
     }
 
-    fn collect(&mut self) {
+    fn receive(&mut self) {
         while let Ok(parcel) = self.inbox.try_recv() {
             self.queue.push(parcel);
         }
+    }
+
+    fn collect(&mut self) {
+        self.receive();
         self.queue.drop_void();
     }
 

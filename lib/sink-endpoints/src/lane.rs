@@ -201,12 +201,11 @@ impl Lane {
         turn.filter(|_| state.targets.is_some() || state.trouble.is_none())
     }
 
-    /// Past the limit, each dead letter waits for a back-off: there is no flood of them, and a long
-    /// run of bad rows still ends.
-    pub fn may_blame_in_doubt(&self) -> bool {
+    /// Returns how many refusals running may not have been the rows' fault, with this one.
+    pub fn count_doubt(&self) -> u32 {
         let mut state = self.state.lock();
         state.doubts += 1;
-        state.doubts <= MAX_DOUBTS || state.doubts.is_multiple_of(2)
+        state.doubts
     }
 
     pub fn succeed(&self, partition: &PartitionId) {

@@ -123,7 +123,7 @@ impl Writer for Table {
     }
 
     fn doubts(&self, refusal: &str) -> bool {
-        refusal.contains("no partition of relation")
+        refusal.starts_with(pool::RAISED) || refusal.contains("no partition of relation")
     }
 
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {

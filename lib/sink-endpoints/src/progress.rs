@@ -19,7 +19,8 @@ use crate::{
 
 pub const OVERTAKEN: &str = "another router has written the same events meanwhile";
 const UNSPLITTABLE: &str = "a batch that may have landed has to be sent again whole, and the table \
-                            now refuses a row of it: lift its constraints until it is through";
+                            now refuses a row of it: lift its constraints until it is through, \
+                            or have the operator give up its token";
 
 /// An event, and a place among the rows that it gives for one target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -116,6 +116,17 @@ impl Queue {
         }
     }
 
+    /// The row at `index` alone, unless it is void or the queue is shorter.
+    pub fn single(&self, index: usize) -> Option<Batch> {
+        let (parcel, row) = (index < self.rows).then(|| self.row(index))?;
+        (!parcel.ack().is_void()).then(|| Batch {
+            body: vec![parcel.bytes_of(row..row + 1)],
+            ids: vec![parcel.rows[row].id],
+            start: parcel.rows[row].position,
+            end: parcel.position_after(row),
+        })
+    }
+
     /// The first `count` rows are done.
     pub fn advance(&mut self, mut count: usize) {
         while let Some(parcel) = self.parcels.front_mut().filter(|_| count > 0) {

@@ -31,6 +31,8 @@ fn a_team_writes_only_to_tables_that_are_granted_by_name() {
         to(&format!("{}x.pay", rig.table)),
         "outside the grant",
     );
+    let twins = vec![rig.rule().0["to"][0].clone(); 2];
+    assert_refused(&team, rig.rule().with("to", twins), "has this table");
     assert_refused(&team, to("databus_progress"), "its own tables");
     assert!(
         !team

@@ -1,9 +1,14 @@
 //! PostgreSQL's upserts and progress, and through it what all endpoints share: replays, redrives,
 //! quotas, and several routers.
 
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
 use databus_testkit::{
-    Databus, Document, KafkaProxy, ServerKind::Postgres, Signal, Traffic, Trip, eventually,
-    postgres_url, printed, sql,
+    Databus, Document, Kafka, KafkaProxy, Record, ServerKind::Postgres, Signal, Traffic, Trip,
+    eventually, postgres_url, printed, sql,
 };
 use serde_json::json;
 
@@ -231,4 +236,61 @@ fn a_missing_partition_holds_the_rule_and_a_coarse_time_stays_in_its_day() {
     eventually(|| letters() + rig.rows().len(), |&all| all == 200);
     assert!((20..40).contains(&letters()));
     await_answer(&rig, "SELECT DISTINCT at FROM TABLE", "2026-12-31 23:59:59");
+}
+
+#[test]
+fn a_locked_table_takes_one_turn_and_its_teams_other_rule_goes_on() {
+    let mut rig = Rig::new(Postgres);
+    rig.input = Kafka::a().fresh("events").create(16);
+    let (databus, table) = (rig.run(), &rig.table);
+    (rig.server).sql(&format!("CREATE TABLE {table}_free (LIKE {table})"));
+    let other = rig.rule().with("name", "other");
+    databus.apply([other.with("to.0.table", format!("{table}_free"))]);
+    let send = |first: u64| {
+        rig.input.send((0..16).map(|n| Record {
+            partition: n as i32,
+            ..event(first + n).into()
+        }));
+    };
+    let locks = |which: &str| {
+        let of_table = format!("FROM pg_locks WHERE relation = '{table}'::regclass");
+        let count = rig
+            .server
+            .sql(&format!("SELECT count(*) {of_table} AND {which}"));
+        count.trim().parse::<u32>().unwrap()
+    };
+    let mut psql = Command::new("psql");
+    psql.args(["--no-psqlrc", "--quiet", &rig.server.postgres_url()]);
+    let mut locker = psql.stdin(Stdio::piped()).spawn().unwrap();
+    writeln!(locker.stdin.as_ref().unwrap(), "BEGIN; LOCK TABLE {table};").unwrap();
+    eventually(|| locks("granted"), |&held| held > 0);
+
+    send(0);
+    databus.await_held("all", "lock timeout");
+    eventually(|| locks("NOT granted"), |&waiting| waiting == 1);
+    send(16);
+    await_answer(&rig, "SELECT count(*) FROM TABLE_free", "32");
+    assert!(locks("NOT granted") <= 1);
+
+    // This ends its input, and with that the lock.
+    locker.wait().unwrap();
+    rig.expect(&databus, 0..32);
+}
+
+#[test]
+fn a_trigger_that_raises_for_every_row_holds_the_rule() {
+    let rig = Rig::new(Postgres);
+    let (databus, table) = (rig.run(), &rig.table);
+    rig.server.sql(&format!(
+        "CREATE FUNCTION {table}_no() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no''; END';
+         CREATE TRIGGER closed BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION {table}_no()"
+    ));
+
+    rig.send_events((0..200).map(|n| event(2 * n)));
+    databus.await_held("all", "20 events running");
+    alter(&rig, "DISABLE TRIGGER closed");
+
+    let letters = || rig.input.dead_letters().contents().len();
+    eventually(|| letters() + rig.rows().len(), |&all| all == 200);
+    assert!((20..40).contains(&letters()));
 }

@@ -7,7 +7,7 @@ use databus_testkit::{
 };
 use serde_json::{Value, json};
 
-use super::rig::{Rig, event};
+use super::rig::{Rig, UNSPEAKABLE, event};
 
 pub fn a_missing_table_is_refused_with_sql_that_takes_every_type(rig: &Rig) {
     // A value, and a part of how every server prints it.
@@ -175,4 +175,24 @@ pub fn a_failing_view_holds_the_rule_and_an_event_that_quotes_its_error_does_not
 
     rig.server.sql(&format!("DROP VIEW {table}_view"));
     rig.expect(&databus, 2..10);
+}
+
+pub fn an_insert_that_is_declined_is_not_in_doubt(rig: &Rig) {
+    let databus = rig.run();
+    let most_parts = |parts: u32| {
+        let change = format!("MODIFY SETTING max_parts_in_total = {parts}");
+        (rig.server).sql(&format!("ALTER TABLE {} {change}", rig.table));
+    };
+    rig.send(0..1);
+    rig.expect(&databus, 0..1);
+    most_parts(1);
+
+    let mut rude = event(4);
+    rude["level"] = json!(UNSPEAKABLE);
+    rig.send_events([event(2), rude, event(6)]);
+    databus.await_held("all", "Too many parts");
+    most_parts(1000);
+
+    rig.expect(&databus, [0, 2, 6]);
+    assert_eq!(rig.input.dead_letters().read(1)[0].json()["n"], 4);
 }

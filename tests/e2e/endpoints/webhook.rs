@@ -3,7 +3,7 @@
 use databus_testkit::{Databus, Method, ServerKind::Webhook, eventually};
 use serde_json::{Value, json};
 
-use super::rig::{Rig, event};
+use super::rig::{Rig, UNSPEAKABLE, event};
 
 fn answer_next(rig: &Rig, answers: Value) {
     (rig.server).http(Method::POST, &format!("answers/{}", rig.table), answers);
@@ -67,15 +67,28 @@ fn events_arrive_in_order_through_failures() {
 fn a_receiver_that_refuses_everything_holds_the_rule_and_causes_no_flood() {
     let rig = Rig::new(Webhook);
     let databus = rig.run();
-    answer_next(&rig, json!(vec![json!([400, {}]); 1000]));
+    answer_next(&rig, json!(vec![json!([400, {}]); 20_000]));
 
-    rig.send_events((0..500).map(|n| event(2 * n)));
+    rig.send_events((0..50).map(|n| event(2 * n)));
     databus.await_held("all", "20 events running");
+    eventually(|| requests(&rig, &rig.table).len(), |&tries| tries > 150);
     answer_next(&rig, json!([]));
 
-    let letters = || rig.input.dead_letters().contents().len();
-    eventually(|| letters() + rig.rows().len(), |&all| all == 500);
-    assert!((20..40).contains(&letters()));
+    rig.expect(&databus, (20..50).map(|n| 2 * n));
+    assert_eq!(rig.input.dead_letters().contents().len(), 20);
+}
+
+#[test]
+fn a_long_run_of_bad_events_is_set_aside_once_a_later_one_is_taken() {
+    let rig = Rig::new(Webhook);
+    let databus = rig.run();
+    let bad = (0..70).map(|n| json!({"n": 2 * n, "level": UNSPEAKABLE}));
+
+    rig.send_events(bad.chain([140, 142].map(event)));
+
+    rig.expect(&databus, [140, 142]);
+    rig.input.dead_letters().read(70);
+    assert_eq!(rig.rows()[0]["n"], 140);
 }
 
 #[test]

@@ -16,6 +16,7 @@ use crate::{
 /// The classes of errors that one row causes: bad data, a constraint, a view's check, a size limit,
 /// and an exception that a trigger raises.
 const REFUSALS: [&str; 5] = ["22", "23", "44", "54", "P0"];
+pub const RAISED: &str = "PostgreSQL refuses the row in a trigger or a function";
 /// A firewall or a fail-over may have dropped an older connection in silence.
 const IDLE: Duration = Duration::from_secs(20);
 
@@ -110,6 +111,9 @@ pub fn refusal(error: &sqlx::Error) -> Option<String> {
     let is_refusal = REFUSALS.iter().any(|class| state.starts_with(class));
     // A sequence has run out, or transaction ids have.
     let meets_all = state == "2200H" || message.starts_with("database is not accepting commands");
-    (is_refusal && !meets_all)
-        .then(|| format!("PostgreSQL refuses the row: {}", first_line(message)))
+    let start = match state.starts_with("P0") {
+        true => RAISED,
+        false => "PostgreSQL refuses the row",
+    };
+    (is_refusal && !meets_all).then(|| format!("{start}: {}", first_line(message)))
 }
