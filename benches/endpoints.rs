@@ -72,7 +72,6 @@ struct Database {
 struct Memory;
 
 fn main() {
-    allocator::tune();
     let args = Args::parse();
     let values = Vec::from_iter(workload::events(1).take(args.events));
     let (runtime, folder) = (Runtime::new().unwrap(), TempDir::new().unwrap());

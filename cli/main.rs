@@ -35,7 +35,6 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    allocator::tune();
     exit::report(match Command::parse() {
         Command::Dev(args) => dev::run(args),
         Command::Serve(command) => serve::run(command),

@@ -1,6 +1,8 @@
 //! Each file format against its library in a bare loop, both from the same JSON events in memory.
 //! An argument keeps only the formats whose name holds it. `backlog` measures memory instead.
 
+#[path = "../../cli/allocator.rs"]
+mod allocator;
 mod backlog;
 mod bare_loops;
 
@@ -12,9 +14,6 @@ use databus_sink::columns::Record;
 use databus_sink_files::format::{Batch, Layout, OpenFile};
 use databus_testkit::workload;
 use rustix::time::{ClockId, clock_gettime};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const EVENTS: usize = 100_000;
 const ROUNDS: usize = 5;

@@ -65,10 +65,10 @@ fn consumer(job: &Job) -> BaseConsumer {
         ("check.crcs", "true"),
         ("auto.offset.reset", "earliest"),
         ("enable.auto.commit", "false"),
-        ("queued.max.messages.kbytes", "16384"),
+        ("queued.max.messages.kbytes", "8192"),
         ("fetch.max.bytes", "8388608"),
         ("fetch.wait.max.ms", "100"),
-        ("fetch.queue.backoff.ms", "5"),
+        ("fetch.queue.backoff.ms", "2"),
     ];
     Kafka::at(&job.source).config(&settings).create().unwrap()
 }

@@ -56,7 +56,6 @@ enum Target {
 }
 
 fn main() {
-    allocator::tune();
     let options = Options::parse();
     if let Some(job) = options.bare_loop {
         bare_loop::run(&serde_json::from_slice(&fs::read(job).unwrap()).unwrap());
@@ -79,9 +78,11 @@ fn main() {
 fn streams(options: &Options) {
     for &rules in &options.rules {
         let workload = Workload::new(rules);
-        let both = [Contender::Databus, Contender::Streams];
-        let costs = options.alternate(both, |it| backlog::cost(&workload, it, options.events));
-        let against = format!("Kafka Streams, {rules} rules");
+        let bare = Contender::BareLoop { id_header: true };
+        let sides = [Contender::Databus, Contender::Streams, bare];
+        let [ours, theirs, bare] =
+            options.alternate(sides, |it| backlog::cost(&workload, it, options.events));
+        let (against, costs) = (format!("Kafka Streams, {rules} rules"), [ours, theirs]);
         let speeds = costs.each_ref().map(|runs| of(runs, Cost::speed));
         row(
             &against,
@@ -91,6 +92,9 @@ fn streams(options: &Options) {
         );
         let memory = costs.each_ref().map(|runs| of(runs, |cost| cost.memory));
         row(&against, "peak MiB", memory, Target::AtMost(1.0 / 3.0));
+        let (speed, memory) = (of(&bare, Cost::speed), of(&bare, |cost| cost.memory));
+        let ratio = speed / speeds[1];
+        eprintln!("The bare loop, {rules} rules: {ratio:.2}x Kafka Streams, in {memory} MiB");
     }
 }
 

@@ -1,6 +1,8 @@
 //! The CPU time that plugins take: a filter against validating the event and against Extism,
 //! `reshape` against native `serde_json`, and every built-in on small and on large events.
 
+#[path = "../../cli/allocator.rs"]
+mod allocator;
 mod extism;
 #[path = "../routes.rs"]
 mod routes;
@@ -16,9 +18,6 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::routes::{Routed, compile, events};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SEED: u64 = 1;
 const SMALL_EVENTS: usize = 20_000;

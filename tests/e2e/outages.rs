@@ -1,5 +1,7 @@
 //! A failing destination delays only its own lanes, and they catch up by themselves.
 
+use std::time::Instant;
+
 use databus_testkit::{
     Databus, Document, Kafka, KafkaProxy, PrivateBroker, Proxied, Route, Topic, Traffic,
     eventually, kafka_tool, padded, wait_until,
@@ -84,6 +86,25 @@ fn a_destination_that_never_answers_blocks_no_one() {
     proxy.hold_acks(false);
 
     route.output.expect_at_least_once(0..10_000);
+}
+
+#[test]
+fn waiting_for_a_silent_destination_takes_no_core() {
+    let route = Route::new(1);
+    let Proxied { databus, proxy, .. } = route.run_proxied();
+    let traffic = Traffic::numbered(&route.input, 100);
+    route.output.read_until(|records| !records.is_empty());
+
+    proxy.hold_acks(true);
+    wait_until(|| proxy.counts().held_acks > 0);
+    traffic.let_pass(100);
+    let (began, before) = (Instant::now(), databus.process.cpu_time());
+    traffic.let_pass(300);
+    let cores = (databus.process.cpu_time() - before).div_duration_f64(began.elapsed());
+    proxy.hold_acks(false);
+
+    assert!(cores < 0.25, "it took {cores:.2} cores");
+    route.output.expect_at_least_once(traffic.stop());
 }
 
 #[test]

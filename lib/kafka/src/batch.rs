@@ -1,7 +1,11 @@
 //! Consecutive events of one partition, still in the buffers that they were fetched into.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_char, hint::black_box, ops::Range, ptr, sync::Arc};
+use std::{
+    ffi::{c_int, c_void},
+    ops::Range,
+    sync::Arc,
+};
 
 use databus_model::{Event, Headers, PartitionId};
 use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
@@ -22,7 +26,6 @@ pub struct Batch {
     /// Whether nothing came after it when it was fetched.
     pub at_end: bool,
     entries: Vec<Entry>,
-    headers: Vec<u8>,
     bytes: usize,
     /// Last, because the client must outlive its messages.
     _handle: Arc<Handle>,
@@ -32,11 +35,27 @@ pub struct Batch {
 struct Entry {
     offset: i64,
     timestamp: i64,
-    /// These two live as long as the message, and are lent out for no longer.
+    /// These three live as long as the message, and are lent out for no longer.
     key: Option<&'static [u8]>,
     value: Option<&'static [u8]>,
-    headers: Range<usize>,
+    headers: &'static [u8],
     _message: Message,
+}
+
+/// The start of librdkafka's private `rd_kafka_msg_t`; the workspace pins its version for this.
+///
+/// The public call for headers parses and copies them, with several allocations for each record,
+/// and cuts a name at a NUL.
+#[repr(C)]
+struct Consumed {
+    public: sys::rd_kafka_message_t,
+    _link: [*const c_void; 2],
+    _flags_and_timestamp_type: [c_int; 2],
+    _timestamp: i64,
+    _parsed_headers: *const c_void,
+    _status_and_broker: [c_int; 2],
+    headers_length: i32,
+    headers: *const u8,
 }
 
 impl Batch {
@@ -46,7 +65,6 @@ impl Batch {
             offsets: from..from,
             at_end: false,
             entries: Vec::new(),
-            headers: Vec::new(),
             bytes: 0,
             _handle: handle,
         }
@@ -57,23 +75,25 @@ impl Batch {
     }
 
     pub(crate) fn push(&mut self, message: Message) {
-        let headers_start = self.headers.len();
-        pack_headers(&message, &mut self.headers);
-        let fields = fields(&message);
-        self.offsets.end = fields.offset + 1;
-        self.at_end = false;
-        self.bytes += fields.len + fields.key_len + self.headers.len() - headers_start;
-        // SAFETY: the message is alive, and the entry keeps it so for its key and value.
-        self.entries.push(unsafe {
+        assert_eq!(fields(&message).err, NO_ERROR, "only records are pushed");
+        // SAFETY: a record's public fields are the start of that structure. The entry keeps the
+        // message alive, and with it the buffer that its key, value and headers lie in.
+        let entry = unsafe {
+            let consumed = &*message.as_ptr().cast::<Consumed>();
+            let (public, headers_length) = (&consumed.public, consumed.headers_length.max(0));
+            self.bytes += public.len + public.key_len + headers_length as usize;
             Entry {
-                offset: fields.offset,
-                timestamp: sys::rd_kafka_message_timestamp(fields, ptr::null_mut()),
-                key: items(fields.key.cast(), fields.key_len),
-                value: items(fields.payload.cast(), fields.len),
-                headers: headers_start..self.headers.len(),
+                offset: public.offset,
+                timestamp: sys::rd_kafka_message_timestamp(public, std::ptr::null_mut()),
+                key: items(public.key.cast(), public.key_len),
+                value: items(public.payload.cast(), public.len),
+                headers: items(consumed.headers, headers_length as usize).unwrap_or_default(),
                 _message: message,
             }
-        });
+        };
+        self.offsets.end = entry.offset + 1;
+        self.at_end = false;
+        self.entries.push(entry);
     }
 
     pub fn events(&self) -> impl ExactSizeIterator<Item = Event<'_>> {
@@ -83,48 +103,12 @@ impl Batch {
             timestamp: entry.timestamp,
             key: entry.key,
             value: entry.value,
-            headers: Headers::from_packed(&self.headers[entry.headers.clone()]),
+            headers: Headers::from_record(entry.headers),
         })
-    }
-}
-
-/// Headers follow the value, and another thread received them. Touching them all in one loop has
-/// the processor wait for many at a time, and not for each when it is parsed.
-pub(crate) fn warm_headers(messages: &[Message]) {
-    for fields in messages.iter().map(fields) {
-        // SAFETY: the message is alive, and owns its value.
-        let value: Option<&[u8]> = unsafe { items(fields.payload.cast(), fields.len) };
-        black_box(value.and_then(<[u8]>::last).copied());
     }
 }
 
 pub(crate) fn fields(message: &Message) -> &sys::rd_kafka_message_t {
     // SAFETY: we own the message, and librdkafka no longer writes to these fields.
     unsafe { &*message.as_ptr() }
-}
-
-fn pack_headers(message: &Message, packed: &mut Vec<u8>) {
-    let mut headers = ptr::null_mut();
-    // SAFETY: the message is alive and owns its headers, and each header its name and value.
-    unsafe {
-        if sys::rd_kafka_message_headers(message.as_ptr(), &mut headers) != NO_ERROR {
-            return;
-        }
-        for index in 0..sys::rd_kafka_header_cnt(headers) {
-            let (mut name, mut value, mut length) = (ptr::null(), ptr::null(), 0);
-            sys::rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut length);
-            let name = items(name.cast(), name_length(name)).unwrap_or_default();
-            Headers::pack(packed, name, items(value.cast(), length));
-        }
-    }
-}
-
-/// The API gives a name as a C string, which would cut it at a NUL. Its true length is two words
-/// before it, in `rd_kafka_header_t`; the workspace pins librdkafka's version for this.
-///
-/// # Safety
-/// `name` came from `rd_kafka_header_get_all`.
-unsafe fn name_length(name: *const c_char) -> usize {
-    // SAFETY: the name is the last field of that structure, after its length and one pointer.
-    unsafe { name.cast::<usize>().sub(2).read() }
 }

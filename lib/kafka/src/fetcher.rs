@@ -14,12 +14,12 @@ use rdkafka_sys as sys;
 
 use crate::{
     Batch, Code, Error, Result,
-    batch::{Message, fields, warm_headers},
+    batch::{Message, fields},
     native::{Handle, NativeTopic, Owned, Queue, check, millis, outcome},
     settings, topic_ids,
 };
 
-const MAX_MESSAGES: usize = 8192;
+const MAX_MESSAGES: usize = 4096;
 
 pub struct Fetcher {
     /// By the address of the topic's handle and the partition, which is what a message carries.
@@ -57,10 +57,10 @@ pub enum Fetched {
 
 impl Fetcher {
     pub fn new(connection: &Connection, pace: Pace) -> Result<Self> {
-        let (ahead_kib, wait_ms) = match pace {
-            Pace::Steady => (16 << 10, 100),
-            Pace::Roaming => (2 << 10, 10),
-            Pace::Crawling => (512, 10),
+        let (ahead_kib, fetch_kib, wait_ms) = match pace {
+            Pace::Steady => (8 << 10, 8 << 10, 100),
+            Pace::Roaming => (2 << 10, 1 << 10, 10),
+            Pace::Crawling => (512, 256, 10),
         };
         let mut config = settings::client(connection)?;
         config
@@ -72,11 +72,11 @@ impl Fetcher {
             .set("enable.auto.offset.store", "false")
             .set("enable.partition.eof", "true")
             .set("queued.max.messages.kbytes", ahead_kib.to_string())
-            .set("fetch.max.bytes", (ahead_kib << 9).to_string())
+            .set("fetch.max.bytes", (fetch_kib << 10).to_string())
             // Only caps requests, but the client refuses a fetch size below it.
-            .set("message.max.bytes", (ahead_kib << 9).to_string())
+            .set("message.max.bytes", (fetch_kib << 10).to_string())
             .set("fetch.wait.max.ms", wait_ms.to_string())
-            .set("fetch.queue.backoff.ms", "5")
+            .set("fetch.queue.backoff.ms", "2")
             .set("fetch.error.backoff.ms", "100");
         let handle = Arc::new(Handle::new(&config, RDKafkaType::RD_KAFKA_CONSUMER)?);
         Ok(Self {
@@ -126,7 +126,6 @@ impl Fetcher {
         }
         // After them, so that the log has told of any topic that they came from.
         self.handle.poll(Duration::ZERO);
-        warm_headers(&messages);
         let mut fetched = Vec::new();
         let mut messages = messages.into_iter().peekable();
         while let Some(first) = messages.peek() {
@@ -201,11 +200,13 @@ impl Fetcher {
         let Some(cursor) = self.cursors.get_mut(&key) else {
             return run.for_each(drop);
         };
+        if let Err(recreated) = self.handle.topic_ids.check(&cursor.partition) {
+            run.for_each(drop);
+            return fetched.extend(self.fail(key, recreated));
+        }
         let new_batch = |from| Batch::new(self.handle.clone(), cursor.partition.clone(), from);
-        let mut batch = new_batch(cursor.next);
-        let mut failure = self.handle.topic_ids.check(&cursor.partition).err();
-        let is_same_topic = failure.is_none();
-        for message in run.filter(|_| is_same_topic) {
+        let (mut batch, mut failure) = (new_batch(cursor.next), None);
+        for message in run {
             if batch.is_full() {
                 let next = new_batch(batch.offsets.end);
                 fetched.push(Fetched::Batch(std::mem::replace(&mut batch, next)));
@@ -230,16 +231,17 @@ impl Fetcher {
         if !batch.offsets.is_empty() || batch.at_end {
             fetched.push(Fetched::Batch(batch));
         }
-        if let Some(error) = failure {
-            let (partition, offset) = (cursor.partition.clone(), cursor.next);
-            let error = error.about(&partition);
-            fetched.push(Fetched::Failed {
-                partition,
-                offset,
-                error,
-            });
-            self.cursors.remove(&key);
-        }
+        fetched.extend(failure.and_then(|error| self.fail(key, error)));
+    }
+
+    /// Stops a partition where it is.
+    fn fail(&mut self, key: (usize, i32), error: Error) -> Option<Fetched> {
+        let cursor = self.cursors.remove(&key)?;
+        Some(Fetched::Failed {
+            partition: cursor.partition.clone(),
+            offset: cursor.next,
+            error: error.about(&cursor.partition),
+        })
     }
 }
 

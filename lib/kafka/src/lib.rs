@@ -12,6 +12,8 @@ mod member;
 mod native;
 mod producer;
 mod settings;
+#[cfg(target_os = "linux")]
+mod spin;
 mod topic_ids;
 
 pub use batch::Batch;

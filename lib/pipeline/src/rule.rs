@@ -7,13 +7,7 @@ use databus_plugin_host::join_fields;
 use databus_rules::{Condition, Json};
 use smallvec::SmallVec;
 
-use crate::{
-    breaker::Breaker,
-    id::Signature,
-    plugin::Plugin,
-    target::{Target, form::Form},
-    values::conceal,
-};
+use crate::{breaker::Breaker, id::Signature, plugin::Plugin, target::Target, values::conceal};
 
 pub(crate) const MAX_STEPS: usize = 64;
 const MAX_TARGETS: usize = 1000;
@@ -141,9 +135,8 @@ impl Checked {
 
 impl Filed {
     pub fn new(route: Route) -> Self {
-        let needs_scan = |it: &Target| it.reads_fields() || it.form == Form::Json;
         Self {
-            is_plain: route.chain.is_none() && !route.targets.iter().any(|(_, it)| needs_scan(it)),
+            is_plain: route.chain.is_none() && !route.targets.iter().any(|(_, it)| it.needs_scan()),
             route: Arc::new(route),
         }
     }

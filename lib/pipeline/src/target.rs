@@ -108,6 +108,10 @@ impl Target {
         }
     }
 
+    pub fn needs_scan(&self) -> bool {
+        self.reads_fields() || self.form == Form::Json
+    }
+
     pub fn reads_fields(&self) -> bool {
         match &self.kind {
             Kind::FixedTopic(_) => false,

@@ -68,6 +68,11 @@ impl<'a> Found<'a> {
         let node = self.nodes[number];
         (node != MISSING).then(|| self.root.at(node))
     }
+
+    /// The values of all paths that have one.
+    pub fn all(&self) -> impl Iterator<Item = Json<'a>> {
+        (0..self.nodes.len()).filter_map(|number| self.get(number))
+    }
 }
 
 impl Branch {

@@ -4,7 +4,7 @@
 pub(super) fn unescape(mut rest: &str) -> String {
     const HALF_A_PAIR: (char, usize) = (char::REPLACEMENT_CHARACTER, r"\ud800".len());
     let mut text = String::with_capacity(rest.len());
-    while let Some(backslash) = rest.find('\\') {
+    while let Some(backslash) = memchr::memchr(b'\\', rest.as_bytes()) {
         let (character, length) = read_escape(&rest[backslash..], '"').unwrap_or(HALF_A_PAIR);
         text.push_str(&rest[..backslash]);
         text.push(character);

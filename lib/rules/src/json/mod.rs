@@ -4,6 +4,7 @@ mod escape;
 mod number;
 mod scan;
 mod short;
+mod stops;
 mod value;
 
 use std::{cell::Cell, iter};
@@ -80,6 +81,11 @@ impl<'a> Json<'a> {
             Kind::Escaped => self.scanned.unescaped(self.index, self.raw()),
             _ => None,
         }
+    }
+
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.kind() == Kind::Null
     }
 
     #[inline]

@@ -2,9 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 
-use wide::u8x16;
-
-use super::{Json, Kind, Node};
+use super::{Json, Kind, Node, stops::Stops};
 
 /// How deeply an event's arrays and objects may nest.
 const MAX_DEPTH: usize = 1024;
@@ -19,6 +17,7 @@ pub struct Scanner {
     pub(super) nodes: Vec<Node>,
     /// The strings with escapes, by node. Each is decoded when it is first read.
     pub(super) escaped: Vec<(u32, OnceCell<String>)>,
+    stops: Stops,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -69,6 +68,7 @@ impl Scanner {
         })?;
         self.nodes.clear();
         self.escaped.clear();
+        self.stops.mark(bytes);
         self.read(bytes).map_err(|error| match error.offset {
             0 if text.starts_with('\u{feff}') => Flaw::ByteOrderMark.at(0),
             offset if offset >= bytes.len() => Flaw::Truncated.at(bytes.len()),
@@ -148,37 +148,14 @@ impl Scanner {
 
     #[inline(always)]
     fn string(&mut self, bytes: &[u8], start: usize) -> Result<usize, InvalidJson> {
-        let at = plain_end(bytes, start + 1);
-        match bytes.get(at) {
-            Some(b'"') => Ok(self.push(Kind::String, start, at + 1)),
-            _ => self.escaped_string(bytes, start, at),
+        let at = self.stops.next(start + 1);
+        if bytes.get(at) == Some(&b'"') {
+            return Ok(self.push(Kind::String, start, at + 1));
         }
-    }
-
-    #[inline(never)]
-    fn escaped_string(
-        &mut self,
-        bytes: &[u8],
-        start: usize,
-        mut at: usize,
-    ) -> Result<usize, InvalidJson> {
-        loop {
-            at += match &bytes[at..] {
-                [b'"', ..] => break,
-                [b'\\', letter, ..] if b"\"\\/bfnrt".contains(letter) => 2,
-                [b'\\', b'u', a, b, c, d, ..]
-                    if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) =>
-                {
-                    6
-                }
-                [b'\\', ..] => return Err(Flaw::Escape.at(at)),
-                _ => return Err(Flaw::Control.at(at)),
-            };
-            at = plain_end(bytes, at);
-        }
+        let end = escaped_end(bytes, &self.stops, at)?;
         let index = self.nodes.len() as u32;
         self.escaped.push((index, OnceCell::new()));
-        Ok(self.push(Kind::Escaped, start, at + 1))
+        Ok(self.push(Kind::Escaped, start, end))
     }
 
     #[inline(always)]
@@ -225,23 +202,27 @@ fn peek(bytes: &[u8], at: &mut usize) -> u8 {
     }
 }
 
-/// Finds the next quote, backslash or control character, sixteen bytes at a time.
-#[inline(always)]
-fn plain_end(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let chunk = u8x16::from_array(*chunk);
-        let special = chunk.simd_eq(u8x16::splat(b'"'))
-            | chunk.simd_eq(u8x16::splat(b'\\'))
-            | chunk.simd_eq(chunk.min(u8x16::splat(0x1f)));
-        match special.to_bitmask() {
-            0 => at += 16,
-            found => return at + found.trailing_zeros() as usize,
-        }
+/// The end of a string whose first stop, at `at`, is not its closing quote.
+#[inline(never)]
+fn escaped_end(bytes: &[u8], stops: &Stops, mut at: usize) -> Result<usize, InvalidJson> {
+    loop {
+        at += match &bytes[at..] {
+            [b'"', ..] => return Ok(at + 1),
+            [
+                b'\\',
+                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
+                ..,
+            ] => 2,
+            [b'\\', b'u', a, b, c, d, ..]
+                if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) =>
+            {
+                6
+            }
+            [b'\\', ..] => return Err(Flaw::Escape.at(at)),
+            _ => return Err(Flaw::Control.at(at)),
+        };
+        at = stops.next(at);
     }
-    while !matches!(bytes.get(at), None | Some(b'"' | b'\\' | ..b' ')) {
-        at += 1;
-    }
-    at
 }
 
 #[inline(always)]
