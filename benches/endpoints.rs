@@ -73,7 +73,8 @@ struct Memory;
 
 fn main() {
     let args = Args::parse();
-    let values = Vec::from_iter(workload::events(1).take(args.events));
+    let whole = Vec::from_iter(workload::events(1).take(args.events));
+    let trimmed = Vec::from_iter(whole.iter().map(|event| trim(event)));
     let (runtime, folder) = (Runtime::new().unwrap(), TempDir::new().unwrap());
     let (host, file) = (
         Host::new(Options::default()).unwrap(),
@@ -89,15 +90,20 @@ fn main() {
             server: Server::shared(kind),
             is_postgres: kind == ServerKind::Postgres,
         };
-        for (name, columns) in [
-            ("8, and the rest as JSON", &COLUMNS[..]),
-            ("8", &COLUMNS[..8]),
+        for (name, columns, values) in [
+            ("8, and the rest as JSON", &COLUMNS[..], &whole),
+            (
+                "8, which are all that an event has",
+                &COLUMNS[..8],
+                &trimmed,
+            ),
+            ("8, and the rest left out", &COLUMNS[..8], &whole),
         ] {
             let column = |[name, from, kind, ..]: &[&str; 5]| json!({"name": name, "from": from, "type": kind});
             let written = Value::from_iter(columns.iter().map(column));
             let to = json!([{"destination": "out", "table": "events", "columns": written}]);
             let routes = routes::compile_to(&host, &["$.id"], &[], &to);
-            let by_sink = |partitions| database.load(&runtime, &routes, &values, partitions);
+            let by_sink = |partitions| database.load(&runtime, &routes, values, partitions);
             database.create(columns);
             by_sink(1);
             database.dump(&file);
@@ -121,6 +127,17 @@ fn main() {
             println!("| {kind:?} | {name} | {client:.0} | {one} | {two} |");
         }
     }
+}
+
+/// The event with only the fields that the typed columns take.
+fn trim(event: &str) -> String {
+    let (whole, mut trimmed): (Value, _) = (serde_json::from_str(event).unwrap(), json!({}));
+    for [_, from, ..] in &COLUMNS[..8] {
+        let path = || from.split('.').skip(1);
+        let value = path().fold(&whole, |parent, name| &parent[name]);
+        *path().fold(&mut trimmed, |parent, name| &mut parent[name]) = value.clone();
+    }
+    trimmed.to_string()
 }
 
 impl Database {
@@ -293,6 +310,10 @@ fn feed(sink: &dyn Sink, own: &Lane, events: &[Event], outputs: &[Output]) {
 impl Upstream for Memory {
     fn given(&self, _: &Origin, _: LaneId) -> Option<i64> {
         Some(0)
+    }
+
+    fn is_behind(&self, _: &Origin, _: LaneId) -> bool {
+        false
     }
 
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed> {

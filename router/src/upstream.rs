@@ -14,6 +14,13 @@ impl Upstream for Source {
         Some(self.claimed(origin)?.progress.lock().ledger.given(lane))
     }
 
+    fn is_behind(&self, origin: &Origin, lane: LaneId) -> bool {
+        self.claimed(origin).is_some_and(|partition| {
+            let ledger = &partition.progress.lock().ledger;
+            ledger.given(lane) < ledger.live()
+        })
+    }
+
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed> {
         let (on_its_way, ack) = Letter::new(rejection.offset);
         let letter = DeadLetter {

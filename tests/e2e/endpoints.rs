@@ -50,7 +50,12 @@ use databus_testkit::ServerKind;
 use self::rig::Rig;
 
 table_suite_on!(on_postgres, Postgres, a_crash_and_an_edit_repeat_nothing);
-table_suite_on!(on_clickhouse, Clickhouse);
+table_suite_on!(
+    on_clickhouse,
+    Clickhouse,
+    a_request_that_is_cut_in_a_later_row_stores_no_part_of_it,
+    a_failing_view_repeats_rows_ever_more_slowly
+);
 table_suite_on!(
     on_chdb,
     Chdb,
@@ -64,6 +69,7 @@ table_suite_on!(on_starrocks, Starrocks, a_crash_and_an_edit_repeat_nothing);
 suite_on!(on_opensearch, Rig::new(ServerKind::Opensearch), search: [
     indexes_are_templated_within_the_grant_and_a_replay_overwrites,
     a_blocked_index_holds_the_rule_and_blames_no_event,
+    a_stray_time_is_a_dead_letter_and_a_missing_present_index_a_hold,
     a_data_stream_gets_each_document_once
 ]);
 suite_on!(on_webhook, Rig::new(ServerKind::Webhook));

@@ -24,7 +24,8 @@ class ClickHouse(Handler):
                 insert, form = parameters["query"].rsplit(" FORMAT ", 1)
                 names = parameters.keys() - NOT_SETTINGS
                 settings = ", ".join(f"{name} = '{parameters[name]}'" for name in names)
-                query = f"{insert} FROM INFILE '{ROWS}' SETTINGS {settings} FORMAT {form}"
+                file = f"'{ROWS}' COMPRESSION '{self.headers['Content-Encoding']}'"
+                query = f"{insert} FROM INFILE {file} SETTINGS {settings} FORMAT {form}"
             else:
                 query = body.decode()
             try:

@@ -3,7 +3,7 @@
 use databus_model::{Destination, Endpoint, PlaceKind, Protocol, Rule, Target};
 use databus_pipeline::Problem;
 use databus_sink::{
-    columns::{Columns, Rows, problem},
+    columns::{Columns, Scratch, problem},
     formats::FormatCheck,
     inspection::{Fit, Inspected, Inspection},
 };
@@ -91,18 +91,15 @@ fn check_endpoint(protocol: Protocol, endpoint: &Endpoint) -> Result<(), Problem
 
 /// Refuses what no endpoint would take. What a table's own types refuse shows only when it runs.
 pub fn open_format(target: &Target) -> FormatCheck {
-    let (mut rows, mut out) = (Rows::default(), Vec::new());
+    let (mut scratch, mut out) = (Scratch::default(), Vec::new());
     if target.kind() == PlaceKind::Table {
         let columns = columns_of(target);
-        return Box::new(move |record| {
-            rows.truncate(0);
-            columns.convert(record, &mut rows).err()
-        });
+        return Box::new(move |record| columns.each(record, &mut scratch, |_, _| Ok(())).err());
     }
     let document = Document::new(target);
     Box::new(move |record| {
         out.clear();
-        document.write(record, &mut rows, &mut out).err()
+        document.write(record, &mut scratch, &mut out).err()
     })
 }
 

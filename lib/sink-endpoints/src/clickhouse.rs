@@ -2,19 +2,21 @@
 
 mod types;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io::Write};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
 use databus_sink::columns::{Field, Value};
+use flate2::{Compression, write::GzEncoder};
+use reqwest::{RequestBuilder, header::CONTENT_ENCODING};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
     client::{Client, Fault, Input, Keeping, Request, Writer, Written},
     http::{Address, Http, first_line, retry_after},
     table::{Dialect, Filling, Mapping},
-    text::{end_line, write_tabbed},
+    text::{write_line, write_tabbed},
 };
 
 const TOKEN: &str = "insert_deduplication_token";
@@ -99,15 +101,18 @@ impl ClickHouse {
         Ok(Self(Http::new("ClickHouse", address)?))
     }
 
-    async fn post(&self, parameters: &[(&str, String)], body: &[Bytes]) -> Result<String, Fault> {
-        let request = self.0.post(self.0.url.clone(), body);
+    fn post(&self, body: Vec<u8>) -> RequestBuilder {
+        self.0.post(self.0.url.clone(), &[body.into()])
+    }
+
+    async fn run(&self, request: RequestBuilder) -> Result<String, Fault> {
         // Or an error could follow a status of 200.
-        let request = request.query(parameters).query(&[("wait_end_of_query", 1)]);
+        let request = request.query(&[("wait_end_of_query", 1)]);
         let response = self.0.send(request).await?;
         let (status, wait) = (response.status(), retry_after(&response));
         let text = self.0.text(response).await?;
         match exception(&text) {
-            Some((code, _)) if is_of_a_view(&text) => Err(Fault::Trouble(format!(
+            Some((code, _)) if is_of_a_view(&text) => Err(Fault::Partial(format!(
                 "ClickHouse: a materialized view fails with code {code}; its log has the cause"
             ))),
             Some((code, _)) if WRONG_LOGIN.contains(&code) => Err(self.0.wrong_login()),
@@ -128,7 +133,7 @@ impl ClickHouse {
 
     async fn select<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>, Fault> {
         let query = format!("{query} FORMAT JSONEachRow");
-        let text = self.post(&[], &[query.into()]).await?;
+        let text = self.run(self.post(query.into())).await?;
         let rows = text.lines().map(serde_json::from_str);
         rows.collect::<Result<_, _>>()
             .map_err(|it| self.0.foreign(it))
@@ -239,26 +244,36 @@ impl Writer for Table {
     }
 
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
-        self.mapping.convert(input, |column, value| {
-            match value {
-                Value::Timestamp(time) if !types::has_fractions(column) => {
-                    types::write_seconds(time, out);
+        write_line(
+            &self.mapping,
+            input,
+            out,
+            #[inline(always)]
+            |column, value, out| {
+                match value {
+                    Value::Timestamp(time) if !types::has_fractions(column) => {
+                        types::write_seconds(time, out);
+                    }
+                    _ => write_tabbed(value, out),
                 }
-                _ => write_tabbed(value, out),
-            }
-            out.push(b'\t');
-            Ok(())
-        })?;
-        end_line(out);
-        Ok(())
+                Ok(())
+            },
+        )
     }
 
     async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
         let mut parameters = self.parameters.clone();
         parameters.extend(self.has_tokens.then(|| (TOKEN, request.token.to_owned())));
-        match self.server.post(&parameters, request.body).await?.trim() {
-            "" => Ok(Written::default()),
-            text => Err(self.server.0.foreign(first_line(text))),
+        let insert = self.server.post(sealed(request.body)).query(&parameters);
+        match self
+            .server
+            .run(insert.header(CONTENT_ENCODING, "gzip"))
+            .await
+        {
+            Ok(text) if text.trim().is_empty() => Ok(Written::default()),
+            Ok(text) => Err(self.server.0.foreign(first_line(text.trim()))),
+            Err(Fault::Partial(why)) if self.deduplicates => Err(Fault::Trouble(why)),
+            Err(fault) => Err(fault),
         }
     }
 }
@@ -282,6 +297,15 @@ impl Definition {
         let size = sizes.find_map(|it| it.strip_prefix(self.window())?.strip_prefix(" = "))?;
         Some(size.trim_matches('\'') != "0")
     }
+}
+
+/// In gzip's frame, uncompressed. Older servers take a broken connection for the end of a plain
+/// body, and would store half a row and use up the token of the whole batch.
+fn sealed(rows: &[Bytes]) -> Vec<u8> {
+    let size: usize = rows.iter().map(Bytes::len).sum();
+    let mut frame = GzEncoder::new(Vec::with_capacity(size + size / 64), Compression::none());
+    let written = rows.iter().try_for_each(|piece| frame.write_all(piece));
+    (written.and_then(|()| frame.finish())).expect("a vector takes every write")
 }
 
 /// Its code and the start of its message, if the answer is one.

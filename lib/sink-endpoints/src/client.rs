@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Protocol, Target};
 use databus_pipeline::DeliveryId;
-use databus_sink::columns::{Record, Rows};
+use databus_sink::columns::{Record, Scratch};
 
 use crate::{
     clickhouse::ClickHouse, postgres::Postgres, search::Search, starrocks::StarRocks,
@@ -71,8 +71,7 @@ pub struct Input<'a> {
     pub record: &'a Record<'a>,
     /// The table or the index.
     pub place: &'a str,
-    /// Scratch.
-    pub rows: &'a mut Rows,
+    pub scratch: &'a mut Scratch,
 }
 
 pub struct Request<'a> {
@@ -116,6 +115,8 @@ pub enum Fault {
     Trouble(String),
     /// The same, from a server that asks to be left alone for this long.
     Later(String, Duration),
+    /// The table may have taken the rows, and would take them again at each retry.
+    Partial(String),
 }
 
 impl Request<'_> {
@@ -168,6 +169,7 @@ impl fmt::Display for Fault {
         | Self::Misfit(why)
         | Self::Declined(why)
         | Self::Trouble(why)
+        | Self::Partial(why)
         | Self::Later(why, _)) = self;
         f.write_str(why)
     }

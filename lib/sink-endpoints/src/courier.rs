@@ -21,12 +21,13 @@ use crate::{
     lane::{Lane, MAX_DOUBTS, Opened, QueueKey},
     parcel::Parcel,
     progress::{Position, Progress},
-    queue::Queue,
+    queue::{Batch, Queue},
     suspects::Suspects,
 };
 
 /// How often a queue that waits looks whether its lane has failed elsewhere.
 const POLL: Duration = Duration::from_millis(250);
+const BACKLOG_POLL: Duration = Duration::from_millis(10);
 const LETTER_POLL: Duration = Duration::from_millis(1);
 const LETTER_PATIENCE: Duration = Duration::from_secs(10);
 /// How many later rows are tried, in search of one that a doubted receiver takes.
@@ -248,6 +249,8 @@ impl Courier {
             self.blamed = refused;
             return Ok(false);
         }
+        // Or a retry would spend its one dead letter on a row that has had one, for ever.
+        progress.skip_to(self.queue.batch(1).start).await?;
         Err(Halt::Fault(Fault::Trouble(format!(
             "{MAX_DOUBTS} events running were refused, so the destination's secret, partitions or \
              triggers may be at fault; `dead-letters` has the cause"
@@ -257,9 +260,9 @@ impl Courier {
     /// Tries the later rows in order, and says how many come before the first that is taken. That
     /// one is sent again in its turn.
     async fn probe(&mut self, progress: &mut Progress<'_>) -> Result<Option<usize>, Halt> {
+        let deadline = Instant::now() + self.lane.patience();
         for index in 1..=PROBES {
-            self.receive();
-            let Some(batch) = self.queue.single(index) else {
+            let Some(batch) = self.later_row(index, deadline).await else {
                 break;
             };
             match progress.write(&batch, self.lane.patience()).await {
@@ -269,6 +272,23 @@ impl Courier {
             }
         }
         Ok(None)
+    }
+
+    /// Waits for it while the lane reads its backlog, where matches may lie far apart.
+    async fn later_row(&mut self, index: usize, deadline: Instant) -> Option<Batch> {
+        loop {
+            // Read first: whatever the lane was given by then is in the inbox.
+            let is_behind = (self.upstream.upgrade()?).is_behind(&self.origin, self.lane.id);
+            self.receive();
+            let (batch, is_void) = (
+                self.queue.single(index),
+                self.queue.first()?.ack().is_void(),
+            );
+            if batch.is_some() || !is_behind || is_void || Instant::now() > deadline {
+                return batch;
+            }
+            sleep(BACKLOG_POLL).await;
+        }
     }
 
     /// Some servers would drop or bend values in silence, if their table had changed.

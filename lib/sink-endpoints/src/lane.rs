@@ -27,6 +27,8 @@ const LEAST_BYTES: usize = 128 << 10;
 const GRACE: Duration = Duration::from_secs(2);
 /// After this many rows running that may not be to blame, the lane is held.
 pub const MAX_DOUBTS: u32 = 20;
+/// It doubles to over a quarter of an hour.
+const FIRST_WAIT_TO_REPEAT: Duration = Duration::from_secs(4);
 const FIRST_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Lane {
@@ -281,10 +283,11 @@ impl Lane {
     }
 
     fn back_off(&self, state: &mut State, partition: Option<&PartitionId>, fault: &Fault) {
-        let mut wait = backoff(state.failures);
-        if let Fault::Later(_, asked) = fault {
-            wait = wait.max(*asked);
-        }
+        let mut wait = match fault {
+            Fault::Later(_, asked) => backoff(state.failures).max(*asked),
+            Fault::Partial(_) => FIRST_WAIT_TO_REPEAT * (1 << state.failures.min(8)),
+            _ => backoff(state.failures),
+        };
         // The writes of several partitions that fail together are one failure.
         match state.targets.is_none() && partition.is_some() {
             true => wait = wait.max(state.next_lookup.saturating_duration_since(Instant::now())),

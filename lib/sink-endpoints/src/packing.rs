@@ -6,7 +6,7 @@ use databus_pipeline::{Delivery, DeliveryId};
 use databus_rules::Scanner;
 use databus_sink::{
     Sent, Shipment,
-    columns::{Record, Rows},
+    columns::{Record, Scratch},
 };
 
 use crate::{
@@ -36,7 +36,7 @@ pub fn pack(lane: &Arc<Lane>, shipment: &Shipment, targets: &[Arc<Opened>]) -> (
     let mut originals = Originals::for_events(by_event().map(event_of));
     let mut drafts = Vec::from_iter(targets.iter().map(|_| Draft::default()));
     let expected = shipment.deliveries.len() / targets.len();
-    let (mut scanner, mut rows) = (Scanner::default(), Rows::default());
+    let (mut scanner, mut scratch) = (Scanner::default(), Scratch::default());
     let (mut sent, mut room) = (Sent::default(), lane.shared.limits.lane_bytes() / 4);
     for deliveries in by_event() {
         let (event, offset) = (event_of(deliveries), shipment.offsets[deliveries[0].event]);
@@ -47,7 +47,7 @@ pub fn pack(lane: &Arc<Lane>, shipment: &Shipment, targets: &[Arc<Opened>]) -> (
             let input = Input {
                 record: &Record::of(&mut scanner, delivery, event),
                 place: delivery.topic,
-                rows: &mut rows,
+                scratch: &mut scratch,
             };
             match draft.push(&targets[target], input, offset, original) {
                 Ok(size) => room = room.saturating_sub(size),

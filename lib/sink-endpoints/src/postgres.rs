@@ -17,7 +17,7 @@ use crate::{
     client::{Advance, Client, Fault, Input, Keeping, Request, Writer, Written},
     progress::OVERTAKEN,
     table::{Dialect, Mapping},
-    text::{end_line, write_tabbed},
+    text::{write_line, write_tabbed},
 };
 
 const CREATE_PROGRESS: &str = "CREATE TABLE IF NOT EXISTS databus_progress \
@@ -127,19 +127,24 @@ impl Writer for Table {
     }
 
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
-        self.mapping.convert(input, |_, value| {
-            match value {
-                Value::String(text) if text.contains('\0') => {
-                    return Err("a NUL character, as no text in PostgreSQL can");
+        write_line(
+            &self.mapping,
+            input,
+            out,
+            #[inline(always)]
+            |_, value, out| {
+                match value {
+                    Value::String(text) if text.contains('\0') => {
+                        return Err("a NUL character, as no text in PostgreSQL can");
+                    }
+                    Value::Binary(bytes) => {
+                        out.extend(format!("\\\\x{}", hex::encode(bytes)).bytes())
+                    }
+                    _ => write_tabbed(value, out),
                 }
-                Value::Binary(bytes) => out.extend(format!("\\\\x{}", hex::encode(bytes)).bytes()),
-                _ => write_tabbed(value, out),
-            }
-            out.push(b'\t');
-            Ok(())
-        })?;
-        end_line(out);
-        Ok(())
+                Ok(())
+            },
+        )
     }
 
     async fn progress(&self, stream: &str) -> Result<Option<(i64, String)>, Fault> {
@@ -194,6 +199,17 @@ impl Table {
         body: &[Bytes],
         advance: &Advance<'_>,
     ) -> sqlx::Result<bool> {
+        if !body.is_empty() {
+            self.copy(connection, body).await?;
+        }
+        let advanced = query(ADVANCE).bind(advance.stream).bind(advance.version);
+        let advanced = advanced.bind(advance.document).execute(&mut *connection);
+        let is_current = advanced.await?.rows_affected() == 1;
+        let end = if is_current { "COMMIT" } else { "ROLLBACK" };
+        connection.execute(end).await.map(|_| is_current)
+    }
+
+    async fn copy(&self, connection: &mut PgConnection, body: &[Bytes]) -> sqlx::Result<()> {
         let mut copy = connection.copy_in_raw(&self.copy).await?;
         for rows in body {
             for piece in rows.chunks(PIECE) {
@@ -206,11 +222,7 @@ impl Table {
                 .execute(AssertSqlSafe(self.after.clone()))
                 .await?;
         }
-        let advanced = query(ADVANCE).bind(advance.stream).bind(advance.version);
-        let advanced = advanced.bind(advance.document).execute(&mut *connection);
-        let is_current = advanced.await?.rows_affected() == 1;
-        let end = if is_current { "COMMIT" } else { "ROLLBACK" };
-        connection.execute(end).await.map(|_| is_current)
+        Ok(())
     }
 }
 

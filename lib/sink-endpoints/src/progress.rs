@@ -113,6 +113,15 @@ impl<'a> Progress<'a> {
         self.save(end, None).await
     }
 
+    /// Every row before `next` is written or dead-lettered, and none is in doubt.
+    pub async fn skip_to(&mut self, next: Position) -> Result<(), Fault> {
+        // The store's progress has moved with each attempt already.
+        if self.opened.writer.keeping() == Keeping::WithRows {
+            self.write(&Batch::empty(next), LOOKUP_PATIENCE).await?;
+        }
+        Ok(())
+    }
+
     pub async fn write(&mut self, batch: &Batch, patience: Duration) -> Result<Written, Fault> {
         match self.opened.writer.keeping() {
             Keeping::Nowhere => self.send(batch, patience, "", None).await,

@@ -24,6 +24,17 @@ pub struct Batch {
     pub end: Position,
 }
 
+impl Batch {
+    pub fn empty(at: Position) -> Self {
+        Self {
+            body: Vec::new(),
+            ids: Vec::new(),
+            start: at,
+            end: at,
+        }
+    }
+}
+
 impl Queue {
     pub fn push(&mut self, parcel: Parcel) {
         self.rows += parcel.rows.len();

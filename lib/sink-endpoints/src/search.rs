@@ -48,6 +48,8 @@ struct Index {
     document: Document,
     /// An event may then name an index that is absent, and may not be created.
     is_named_by_events: bool,
+    /// So may one with a stray time. But the index of the present may be missing too.
+    is_dated_by_events: bool,
 }
 
 #[derive(Deserialize)]
@@ -113,6 +115,7 @@ impl Client for Search {
             cluster: self.clone(),
             document: Document::new(target),
             is_named_by_events: ["{$", "{var."].iter().any(|it| target.place().contains(it)),
+            is_dated_by_events: target.time.is_some() && target.place().contains("{time"),
         }))
     }
 }
@@ -130,7 +133,7 @@ impl Writer for Index {
         out.extend(br#","_id":""#);
         out.extend(DeliveryId(input.record.facts.id).hex());
         out.extend(b"\"}}\n");
-        self.document.write(input.record, input.rows, out)?;
+        self.document.write(input.record, input.scratch, out)?;
         out.push(b'\n');
         Ok(())
     }
@@ -140,14 +143,13 @@ impl Writer for Index {
         let mut items = cluster.bulk(request.body, count).await?;
         self.create_in_data_streams(request.body, &mut items)
             .await?;
+        let is_absence_stray = self.is_named_by_events
+            || (self.is_dated_by_events && items.iter().any(Item::is_taken));
         let mut written = Written::default();
-        for (row, item) in items.iter().enumerate() {
-            if (200..300).contains(&item.status) {
-                continue;
-            }
+        for (row, item) in items.iter().enumerate().filter(|(_, it)| !it.is_taken()) {
             let (name, cause) = (cluster.0.server, cluster.0.quote(&item.cause()));
             match item.status {
-                _ if self.is_refusal(item) => {
+                _ if item.is_refusal(is_absence_stray) => {
                     let reason = format!("{name} refuses the document: {cause}");
                     written.refused.push((row, reason));
                 }
@@ -190,14 +192,20 @@ impl Index {
         }
         Ok(())
     }
+}
 
-    fn is_refusal(&self, item: &Item) -> bool {
+impl Item {
+    fn is_taken(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    fn is_refusal(&self, is_absence_stray: bool) -> bool {
         let (kind, cause) = (
-            item.error.as_ref().map_or("", |it| &it.r#type),
-            item.cause(),
+            self.error.as_ref().map_or("", |it| &it.r#type),
+            self.cause(),
         );
-        match (item.status, kind) {
-            (_, "index_not_found_exception") => self.is_named_by_events,
+        match (self.status, kind) {
+            (_, "index_not_found_exception") => is_absence_stray,
             (_, "illegal_argument_exception")
                 if OF_THE_INDEX.iter().any(|it| cause.starts_with(it)) =>
             {
@@ -206,9 +214,7 @@ impl Index {
             (status, _) => status == 400 && REFUSALS.contains(&kind),
         }
     }
-}
 
-impl Item {
     /// Empty for a success.
     fn cause(&self) -> String {
         let causes = std::iter::successors(self.error.as_ref(), |it| it.caused_by.as_deref());

@@ -158,23 +158,27 @@ impl Mapping {
     #[inline]
     pub fn convert(
         &self,
-        Input { record, rows, .. }: Input,
+        input: Input,
         mut write: impl FnMut(&TableColumn, Value) -> Result<(), &'static str>,
     ) -> Result<(), String> {
-        rows.truncate(0);
-        self.columns.convert(record, rows)?;
-        let columns = self.filled.iter().zip(self.columns.fields());
-        for ((column, field), value) in columns.zip(rows.get(0).values()) {
-            let fitted = column.fit(value, field.round);
-            let fitted = fitted.ok_or_else(|| column.cannot_hold(&shown(value)))?;
-            write(column, fitted).map_err(|what| column.cannot_hold(what))?;
-        }
-        Ok(())
+        let fields = self.columns.fields();
+        self.columns.each(
+            input.record,
+            input.scratch,
+            #[inline(always)]
+            |place, value| {
+                let column = &self.filled[place];
+                match column.fit(value, fields[place].round) {
+                    Some(fitted) => write(column, fitted).map_err(|what| column.cannot_hold(what)),
+                    None => Err(column.cannot_hold(&shown(value))),
+                }
+            },
+        )
     }
 }
 
 impl TableColumn {
-    #[inline]
+    #[inline(always)]
     fn fit<'a>(&self, value: Value<'a>, round: bool) -> Option<Value<'a>> {
         let fits = match (value, &self.holds) {
             (Value::Null, _) => self.nullable,
@@ -188,6 +192,7 @@ impl TableColumn {
             }
             (Value::Date(day), Holds::Date(range)) => range.contains(&day),
             (Value::String(text), Holds::Uuid) => is_uuid(text),
+            (Value::String(_) | Value::Json(_), _) => true,
             (_, &Holds::Decimal { precision, scale }) => {
                 return as_decimal(value, precision, scale, round);
             }

@@ -1,9 +1,12 @@
 //! Rows as text: with tabs between their values, or as JSON.
 
 use databus_model::{PlaceKind, Target};
-use databus_sink::columns::{Columns, Record, Rows, Value, excerpt, without_line_breaks};
+use databus_sink::columns::{Columns, Record, Scratch, Value, excerpt, without_line_breaks};
 
-use crate::table::columns_of;
+use crate::{
+    client::Input,
+    table::{Mapping, TableColumn, columns_of},
+};
 
 /// What an index or a webhook gets: the event, or an object of the target's columns.
 pub struct Document {
@@ -20,7 +23,12 @@ impl Document {
     }
 
     /// An index's takes one line.
-    pub fn write(&self, record: &Record, rows: &mut Rows, out: &mut Vec<u8>) -> Result<(), String> {
+    pub fn write(
+        &self,
+        record: &Record,
+        scratch: &mut Scratch,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
         let Some(columns) = &self.columns else {
             let json = record.json()?.raw();
             if !self.must_be_object {
@@ -33,16 +41,15 @@ impl Document {
             }
             return Ok(());
         };
-        rows.truncate(0);
-        columns.convert(record, rows)?;
         out.push(b'{');
-        for (field, value) in columns.fields().iter().zip(rows.get(0).values()) {
-            write_member(&field.name, out);
+        columns.each(record, scratch, |place, value| {
+            write_member(&columns.fields()[place].name, out);
             match value {
                 Value::Timestamp(_) => quoted(out, |out| write_iso(value, out)),
                 _ => write_json(value, out),
             }
-        }
+            Ok(())
+        })?;
         out.push(b'}');
         Ok(())
     }
@@ -84,8 +91,26 @@ pub fn write_iso(time: Value, out: &mut Vec<u8>) {
     out.push(b'Z');
 }
 
-/// A value as PostgreSQL's `COPY` and ClickHouse's `TabSeparated` both read it.
+/// A row with tabs between its values. An error of `write` says what the column cannot hold.
 #[inline]
+pub fn write_line(
+    mapping: &Mapping,
+    input: Input,
+    out: &mut Vec<u8>,
+    write: impl Fn(&TableColumn, Value, &mut Vec<u8>) -> Result<(), &'static str>,
+) -> Result<(), String> {
+    mapping.convert(
+        input,
+        #[inline(always)]
+        |column, value| write(column, value, out).map(|()| out.push(b'\t')),
+    )?;
+    out.pop();
+    out.push(b'\n');
+    Ok(())
+}
+
+/// A value as PostgreSQL's `COPY` and ClickHouse's `TabSeparated` both read it.
+#[inline(always)]
 pub fn write_tabbed(value: Value, out: &mut Vec<u8>) {
     match value {
         Value::Null => out.extend(b"\\N"),
@@ -95,12 +120,6 @@ pub fn write_tabbed(value: Value, out: &mut Vec<u8>) {
         Value::Timestamp(_) => write_iso(value, out),
         _ => value.write_text(out),
     }
-}
-
-/// Turns the tab after a row's last value into its end.
-pub fn end_line(out: &mut Vec<u8>) {
-    out.pop();
-    out.push(b'\n');
 }
 
 #[inline]

@@ -109,12 +109,12 @@ impl Writer for Sender {
 
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
         if !self.receiver.is_batched {
-            return self.document.write(input.record, input.rows, out);
+            return self.document.write(input.record, input.scratch, out);
         }
         out.extend(br#",{"id":""#);
         out.extend(DeliveryId(input.record.facts.id).hex());
         out.extend(br#"","data":"#);
-        self.document.write(input.record, input.rows, out)?;
+        self.document.write(input.record, input.scratch, out)?;
         out.push(b'}');
         Ok(())
     }

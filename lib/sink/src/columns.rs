@@ -1,7 +1,7 @@
 //! Typed columns from events, for every sink that writes tables.
 //!
 //! [`Columns`] are compiled once. They turn a [`Record`] into one of the [`Rows`] of [`Value`]s,
-//! or refuse it as a whole.
+//! or lend those values one by one.
 
 mod convert;
 mod evolution;
@@ -22,6 +22,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use self::field::Source;
 pub use self::{
+    convert::Scratch,
     evolution::{Matching, check_evolution},
     field::{Field, Type},
     number::as_decimal,
@@ -38,8 +39,6 @@ pub struct Columns {
     fields: Vec<Field>,
     /// Those of the fields that have one, in their order.
     paths: Paths,
-    /// The place of the column that takes everything else.
-    rest: Option<usize>,
 }
 
 impl Columns {
@@ -52,7 +51,7 @@ impl Columns {
             );
             return Err(problem("columns", message));
         }
-        let (mut fields, mut rest) = (Vec::new(), None);
+        let (mut fields, mut has_rest) = (Vec::new(), false);
         let mut paths = Paths::default();
         let mut names = HashMap::new();
         for (place, column) in written.iter().enumerate() {
@@ -64,7 +63,7 @@ impl Columns {
                 );
                 return Err(at("name", message));
             }
-            if matches!(field.source, Source::Rest) && rest.replace(place).is_some() {
+            if matches!(field.source, Source::Rest) && std::mem::replace(&mut has_rest, true) {
                 return Err(at("from", "only one column can take the rest".into()));
             }
             if let Source::Path(path) = &field.source {
@@ -72,11 +71,7 @@ impl Columns {
             }
             fields.push(field);
         }
-        Ok(Self {
-            fields,
-            paths,
-            rest,
-        })
+        Ok(Self { fields, paths })
     }
 
     pub fn fields(&self) -> &[Field] {

@@ -57,10 +57,13 @@ pub trait Connector: Send + Sync {
     fn connect(&self, name: &Name, kind: &DestinationKind) -> Box<dyn Sink>;
 }
 
-/// The source, for a sink that learns only later what became of a shipment. Neither call waits.
+/// The source, for a sink that learns only later what became of a shipment. No call waits.
 pub trait Upstream: Send + Sync {
     /// The first offset that the lane has not been given, or `None` if the claim has ended.
     fn given(&self, origin: &Origin, lane: LaneId) -> Option<i64>;
+
+    /// Whether the live reader has passed events that the lane has yet to be given.
+    fn is_behind(&self, origin: &Origin, lane: LaneId) -> bool;
 
     /// Starts a dead letter. The ack awaits it, and fails if it cannot be written.
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed>;

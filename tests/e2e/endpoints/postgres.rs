@@ -294,3 +294,22 @@ fn a_trigger_that_raises_for_every_row_holds_the_rule() {
     eventually(|| letters() + rig.rows().len(), |&all| all == 200);
     assert!((20..40).contains(&letters()));
 }
+
+#[test]
+fn a_run_of_refused_rows_ends_though_one_event_gives_them_all() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let table = &rig.table;
+    rig.server.sql(&format!(
+        "CREATE FUNCTION {table}_no() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no''; END';
+         CREATE TRIGGER picky BEFORE INSERT ON {table} FOR EACH ROW WHEN (NEW.n < 24)
+         EXECUTE FUNCTION {table}_no()"
+    ));
+    let [source, destination, rule] = rig.documents();
+    let splitting = rule.step("builtin/jq", json!({"program": "{n: range(26)}"}));
+    let databus = Databus::running([source, destination, splitting]);
+
+    rig.send(0..1);
+
+    rig.expect(&databus, 24..26);
+}

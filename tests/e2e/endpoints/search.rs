@@ -52,6 +52,25 @@ pub fn a_blocked_index_holds_the_rule_and_blames_no_event(rig: &Rig) {
     rig.expect_no_letters();
 }
 
+pub fn a_stray_time_is_a_dead_letter_and_a_missing_present_index_a_hold(rig: &Rig) {
+    let (server, name) = (&rig.server, &rig.table);
+    let setting = json!({"transient": {"action.auto_create_index": format!("-{name}-*,+*")}});
+    server.http(Method::PUT, "_cluster/settings", setting);
+    let [source, destination, rule] = rig.documents();
+    let index = format!("{name}-{{time:%Y}}");
+    let target = json!({"destination": "warehouse", "index": index, "time": "$.at"});
+    let databus = Databus::running([source, destination, rule.with("to", [target])]);
+    let event = |n, year| json!({"n": n, "at": format!("{year}-06-01T00:00:00Z")});
+
+    rig.send_events([event(0, 1970), event(2, 2027), event(4, 2027)]);
+    databus.await_held("all", "no such index");
+    rig.expect_no_letters();
+    server.http(Method::PUT, &format!("{name}-2027"), "");
+
+    rig.expect(&databus, [2, 4]);
+    assert_cause(&rig.input.dead_letters().read(1)[0], "-1970");
+}
+
 pub fn a_data_stream_gets_each_document_once(rig: &Rig) {
     let stream = json!({"timestamp_field": {"name": "at"}});
     let template = json!({"index_patterns": [rig.table], "data_stream": stream});

@@ -1,5 +1,7 @@
 //! What the databases have in common.
 
+use std::time::{Duration, Instant};
+
 use databus_testkit::{
     Databus, Document, Method,
     ServerKind::{Postgres, Starrocks},
@@ -175,6 +177,32 @@ pub fn a_failing_view_holds_the_rule_and_an_event_that_quotes_its_error_does_not
 
     rig.server.sql(&format!("DROP VIEW {table}_view"));
     rig.expect(&databus, 2..10);
+}
+
+pub fn a_failing_view_repeats_rows_ever_more_slowly(rig: &Rig) {
+    let (databus, table) = (rig.run(), &rig.table);
+    rig.server.sql(&format!(
+        "CREATE MATERIALIZED VIEW {table}_view ENGINE = Memory AS SELECT toInt8(text) FROM {table}"
+    ));
+    rig.send(0..1);
+    let sent_at = Instant::now();
+    databus.await_held("all", "materialized view");
+
+    eventually(|| rig.rows().len(), |&copies| copies >= 3);
+    assert!(sent_at.elapsed() >= Duration::from_secs(12));
+}
+
+pub fn a_request_that_is_cut_in_a_later_row_stores_no_part_of_it(rig: &Rig) {
+    let mut databus = rig.run();
+    rig.wire.arm("[100]}", Trip::HoldRequest);
+    rig.send_events((0..100).map(|n| event(2 * n)));
+    rig.wire.await_trip();
+
+    databus.process.kill();
+    databus.restart();
+
+    rig.expect(&databus, (0..100).map(|n| 2 * n));
+    assert_eq!(rig.rows().len(), 100);
 }
 
 pub fn an_insert_that_is_declined_is_not_in_doubt(rig: &Rig) {

@@ -92,6 +92,21 @@ fn a_long_run_of_bad_events_is_set_aside_once_a_later_one_is_taken() {
 }
 
 #[test]
+fn a_run_of_bad_events_ends_though_the_next_match_lies_far_ahead() {
+    let rig = Rig::new(Webhook);
+    let [source, destination, rule] = rig.documents();
+    let databus = Databus::running([source, destination, rule.when("$.level")]);
+    rig.send_events((0..22).map(|n| json!({"n": 2 * n, "level": UNSPEAKABLE})));
+    databus.await_held("all", "20 events running");
+
+    let unmatched = (100..100_000).map(|n| json!({"n": 2 * n}));
+    rig.send_events(unmatched.chain([event(44)]));
+
+    rig.expect(&databus, [44]);
+    rig.input.dead_letters().read(22);
+}
+
+#[test]
 fn retry_after_holds_back_other_rules_too() {
     let rig = Rig::new(Webhook);
     let [source, destination, rule] = rig.documents();

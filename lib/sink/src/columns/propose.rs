@@ -6,7 +6,7 @@ use foldhash::{HashSet, HashSetExt};
 use serde_json::Value;
 
 use super::{
-    Field, Rows,
+    Field, Scratch,
     field::{MAX_NAME, MAX_PRECISION, Source, is_identifier},
 };
 
@@ -42,16 +42,14 @@ pub fn propose<'a>(sample: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Col
     let mut proposals: Vec<_> = proposals
         .map(|(from, name)| Proposal::new(from, &unique(name, &mut names)))
         .collect();
-    let mut rows = Rows::default();
+    let mut scratch = Scratch::default();
     for event in &sample {
         let Ok(root) = scanner.scan(event) else {
             continue;
         };
-        rows.start_row();
         for proposal in &mut proposals {
-            proposal.narrow(root, &mut rows);
+            proposal.narrow(root, &mut scratch);
         }
-        rows.truncate(0);
     }
     let rest = Column::new(&unique("rest", &mut names), "rest", ColumnKind::Json);
     let columns = proposals.into_iter().filter_map(Proposal::best);
@@ -136,14 +134,14 @@ impl Proposal {
         Self(columns.into_iter().filter_map(compile).collect())
     }
 
-    fn narrow(&mut self, root: Json, rows: &mut Rows) {
+    fn narrow(&mut self, root: Json, scratch: &mut Scratch) {
         let Some(Source::Path(path)) = self.0.first().map(|(_, field)| &field.source) else {
             return;
         };
-        if let Some(json) = path.find(root).filter(|json| json.raw() != "null") {
+        if let Some(json) = path.find(root).filter(|json| !json.is_null()) {
             self.0.retain(|(column, field)| {
                 let likely = column.kind != ColumnKind::Timestamp || is_time(&column.name, json);
-                likely && field.read(json, rows).is_ok()
+                likely && field.read(json, scratch, |_| ()).is_ok()
             });
         }
     }

@@ -4,17 +4,21 @@ use std::{io::Write, ops::Range};
 
 use base64::{prelude::BASE64_STANDARD, write::EncoderWriter};
 
-use super::time;
+use super::{Scratch, time};
 
 #[derive(Default)]
 pub struct Rows {
-    pub(super) cells: Vec<Cell>,
-    pub(super) text: String,
-    pub(super) bytes: Vec<u8>,
-    /// Where each row starts in the three buffers.
+    buffers: Buffers,
+    /// Where each row starts in them.
     starts: Vec<Start>,
-    /// Scratch: the parts of the current event that columns took.
-    pub(super) taken: Vec<Range<usize>>,
+    scratch: Scratch,
+}
+
+#[derive(Default)]
+pub(super) struct Buffers {
+    cells: Vec<Cell>,
+    text: String,
+    bytes: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +29,7 @@ struct Start {
 }
 
 /// A value, or where it lies in the buffers.
-pub(super) enum Cell {
+enum Cell {
     Plain(Value<'static>),
     String(Range<usize>),
     Json(Range<usize>),
@@ -34,7 +38,7 @@ pub(super) enum Cell {
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    rows: &'a Rows,
+    buffers: &'a Buffers,
     cells: &'a [Cell],
 }
 
@@ -74,27 +78,61 @@ impl Rows {
     /// Panics past the last row.
     pub fn get(&self, index: usize) -> Row<'_> {
         let next = self.starts.get(index + 1);
-        let end = next.map_or(self.cells.len(), |next| next.cells);
-        let cells = &self.cells[self.starts[index].cells..end];
-        Row { rows: self, cells }
+        let buffers = &self.buffers;
+        let end = next.map_or(buffers.cells.len(), |next| next.cells);
+        let cells = &buffers.cells[self.starts[index].cells..end];
+        Row { buffers, cells }
     }
 
     /// Keeps the first `len` rows.
     pub fn truncate(&mut self, len: usize) {
         if let Some(&start) = self.starts.get(len) {
-            self.cells.truncate(start.cells);
-            self.text.truncate(start.text);
-            self.bytes.truncate(start.bytes);
+            self.buffers.cells.truncate(start.cells);
+            self.buffers.text.truncate(start.text);
+            self.buffers.bytes.truncate(start.bytes);
             self.starts.truncate(len);
         }
     }
 
-    pub(super) fn start_row(&mut self) {
-        self.taken.clear();
+    /// Adds the row that `fill` pushes, unless that fails.
+    #[inline]
+    pub(super) fn add<E>(
+        &mut self,
+        fill: impl FnOnce(&mut Scratch, &mut Buffers) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.starts.push(Start {
-            cells: self.cells.len(),
-            text: self.text.len(),
-            bytes: self.bytes.len(),
+            cells: self.buffers.cells.len(),
+            text: self.buffers.text.len(),
+            bytes: self.buffers.bytes.len(),
+        });
+        fill(&mut self.scratch, &mut self.buffers).inspect_err(|_| self.truncate(self.len() - 1))
+    }
+}
+
+impl Buffers {
+    #[inline(always)]
+    pub fn push(&mut self, value: Value) {
+        let mut keep = |text| {
+            let start = self.text.len();
+            self.text += text;
+            start..self.text.len()
+        };
+        self.cells.push(match value {
+            Value::String(text) => Cell::String(keep(text)),
+            Value::Json(text) => Cell::Json(keep(text)),
+            Value::Binary(bytes) => {
+                self.bytes.extend(bytes);
+                Cell::Binary(self.bytes.len() - bytes.len()..self.bytes.len())
+            }
+            Value::Null => Cell::Plain(Value::Null),
+            Value::Bool(is) => Cell::Plain(Value::Bool(is)),
+            Value::Int32(number) => Cell::Plain(Value::Int32(number)),
+            Value::Int64(number) => Cell::Plain(Value::Int64(number)),
+            Value::Float(number) => Cell::Plain(Value::Float(number)),
+            Value::Double(number) => Cell::Plain(Value::Double(number)),
+            Value::Decimal { unscaled, scale } => Cell::Plain(Value::Decimal { unscaled, scale }),
+            Value::Timestamp(time) => Cell::Plain(Value::Timestamp(time)),
+            Value::Date(day) => Cell::Plain(Value::Date(day)),
         });
     }
 }
@@ -105,9 +143,9 @@ impl<'a> Row<'a> {
     pub fn values(self) -> impl ExactSizeIterator<Item = Value<'a>> {
         self.cells.iter().map(move |cell| match cell {
             Cell::Plain(value) => *value,
-            Cell::String(range) => Value::String(&self.rows.text[range.clone()]),
-            Cell::Json(range) => Value::Json(&self.rows.text[range.clone()]),
-            Cell::Binary(range) => Value::Binary(&self.rows.bytes[range.clone()]),
+            Cell::String(range) => Value::String(&self.buffers.text[range.clone()]),
+            Cell::Json(range) => Value::Json(&self.buffers.text[range.clone()]),
+            Cell::Binary(range) => Value::Binary(&self.buffers.bytes[range.clone()]),
         })
     }
 }
@@ -115,7 +153,7 @@ impl<'a> Row<'a> {
 impl Value<'_> {
     /// Appends it as warehouses read it from text, with no quotes or escapes. Null is nothing, a
     /// time is `2027-01-31 23:59:59.5` in UTC, and binary is Base64.
-    #[inline]
+    #[inline(always)]
     pub fn write_text(self, out: &mut Vec<u8>) {
         let mut digits = itoa::Buffer::new();
         // Writing to a vector cannot fail.
