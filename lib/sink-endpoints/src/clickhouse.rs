@@ -265,11 +265,8 @@ impl Writer for Table {
         let mut parameters = self.parameters.clone();
         parameters.extend(self.has_tokens.then(|| (TOKEN, request.token.to_owned())));
         let insert = self.server.post(sealed(request.body)).query(&parameters);
-        match self
-            .server
-            .run(insert.header(CONTENT_ENCODING, "gzip"))
-            .await
-        {
+        let insert = insert.header(CONTENT_ENCODING, "gzip");
+        match self.server.run(insert).await {
             Ok(text) if text.trim().is_empty() => Ok(Written::default()),
             Ok(text) => Err(self.server.0.foreign(first_line(text.trim()))),
             Err(Fault::Partial(why)) if self.deduplicates => Err(Fault::Trouble(why)),

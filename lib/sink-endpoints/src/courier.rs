@@ -278,13 +278,10 @@ impl Courier {
     async fn later_row(&mut self, index: usize, deadline: Instant) -> Option<Batch> {
         loop {
             // Read first: whatever the lane was given by then is in the inbox.
-            let is_behind = (self.upstream.upgrade()?).is_behind(&self.origin, self.lane.id);
+            let expects_more = self.expects_backlog() && Instant::now() < deadline;
             self.receive();
-            let (batch, is_void) = (
-                self.queue.single(index),
-                self.queue.first()?.ack().is_void(),
-            );
-            if batch.is_some() || !is_behind || is_void || Instant::now() > deadline {
+            let batch = self.queue.single(index);
+            if batch.is_some() || !expects_more {
                 return batch;
             }
             sleep(BACKLOG_POLL).await;
@@ -358,6 +355,14 @@ impl Courier {
     /// `None` once this router has let go of the partition.
     fn given(&self) -> Option<i64> {
         self.upstream.upgrade()?.given(&self.origin, self.lane.id)
+    }
+
+    /// A lane that is full, or has failed, brings no more.
+    fn expects_backlog(&self) -> bool {
+        let is_behind =
+            |upstream: Arc<dyn Upstream>| upstream.is_behind(&self.origin, self.lane.id);
+        let is_sound = self.queue.first().is_some_and(|it| !it.ack().is_void());
+        is_sound && self.lane.gate().is_ok() && self.upstream.upgrade().is_some_and(is_behind)
     }
 
     fn has_all_before(&self, end: Position, given: Option<i64>) -> bool {
