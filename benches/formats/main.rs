@@ -5,15 +5,18 @@
 mod allocator;
 mod backlog;
 mod bare_loops;
+mod cost;
+mod rows;
 
-use std::{hint::black_box, time::Duration};
+use std::{hint::black_box, process::Command};
 
 use databus_model::{Column, Event, Headers, PartitionId, TextOptions};
 use databus_rules::Scanner;
 use databus_sink::columns::Record;
 use databus_sink_files::format::{Batch, Layout, OpenFile};
-use databus_testkit::workload;
-use rustix::time::{ClockId, clock_gettime};
+use databus_testkit::{succeed, workload};
+
+use crate::cost::{Cost, per_event};
 
 const EVENTS: usize = 100_000;
 const ROUNDS: usize = 5;
@@ -31,19 +34,23 @@ const COLUMNS: &str = "[
     {name: items, from: $.props.items, type: json},
     {name: test, from: $.test, type: bool}]";
 
-/// Gives the length of the file.
-type BareLoop = fn(&[String]) -> usize;
+enum Peer {
+    /// Gives the length of the file.
+    Linked(fn(&[String]) -> usize),
+    OrcRust,
+}
 
-const CASES: [(&str, &str, &str, BareLoop); 9] = [
-    ("jsonl", "none", "serde_json", bare_loops::validated_lines),
-    ("jsonl", "gzip", "flate2", bare_loops::gzip),
-    ("jsonl", "zstd", "zstd", bare_loops::zstd),
-    ("text", "none", "csv", bare_loops::csv),
-    ("avro", "snappy", "apache-avro", bare_loops::avro),
-    ("parquet", "snappy", "parquet", bare_loops::parquet_snappy),
-    ("parquet", "zstd", "parquet", bare_loops::parquet_zstd),
-    ("orc", "gzip", "orc-rust", bare_loops::orc_zlib),
-    ("orc", "snappy", "orc-rust", bare_loops::orc_snappy),
+#[rustfmt::skip]
+const CASES: [(&str, &str, &str, Peer); 9] = [
+    ("jsonl", "none", "serde_json", Peer::Linked(bare_loops::validated_lines)),
+    ("jsonl", "gzip", "flate2", Peer::Linked(bare_loops::gzip)),
+    ("jsonl", "zstd", "zstd", Peer::Linked(bare_loops::zstd)),
+    ("text", "none", "csv", Peer::Linked(bare_loops::csv)),
+    ("avro", "snappy", "apache-avro", Peer::Linked(bare_loops::avro)),
+    ("parquet", "snappy", "parquet", Peer::Linked(bare_loops::parquet_snappy)),
+    ("parquet", "zstd", "parquet", Peer::Linked(bare_loops::parquet_zstd)),
+    ("orc", "gzip", "orc-rust", Peer::OrcRust),
+    ("orc", "snappy", "orc-rust", Peer::OrcRust),
 ];
 
 fn main() {
@@ -55,7 +62,7 @@ fn main() {
     }
     println!("{EVENTS} events; CPU time and bytes for each, best of {ROUNDS}");
     println!("format   codec   library      Databus ns  library ns  speed  Databus B  library B");
-    for (format, codec, library, bare_loop) in CASES {
+    for (format, codec, library, peer) in CASES {
         if !format.contains(wanted.as_deref().unwrap_or_default()) {
             continue;
         }
@@ -68,8 +75,11 @@ fn main() {
         let layout = layout.unwrap();
         let (mut ours, mut theirs) = ((usize::MAX, 0), (usize::MAX, 0));
         for _ in 0..ROUNDS {
-            ours = ours.min(per_event(|| write(&layout, &events)));
-            theirs = theirs.min(per_event(|| bare_loop(&events)));
+            ours = ours.min(per_event(&events, |events| write(&layout, events)));
+            theirs = theirs.min(match peer {
+                Peer::Linked(bare_loop) => per_event(&events, bare_loop),
+                Peer::OrcRust => orc_rust(codec, &events),
+            });
         }
         let speed = 100 * theirs.0 / ours.0;
         println!(
@@ -79,15 +89,11 @@ fn main() {
     }
 }
 
-/// Nanoseconds and bytes.
-fn per_event(write: impl Fn() -> usize) -> (usize, usize) {
-    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-    let start = cpu_time();
-    let bytes = black_box(write());
-    (
-        (cpu_time() - start).as_nanos() as usize / EVENTS,
-        bytes / EVENTS,
-    )
+/// `orc-rust` needs an older Arrow than ours, so it is built apart.
+fn orc_rust(codec: &str, events: &[String]) -> Cost {
+    let run = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/orc/run");
+    let printed = succeed(Command::new(run).arg(codec), events.join("\n").as_bytes());
+    serde_json::from_slice(&printed).unwrap()
 }
 
 fn write(layout: &Layout, events: &[String]) -> usize {

@@ -84,14 +84,15 @@ fn router(workload: &Workload, topics: &Topics, job: &Job) -> Process {
     router.process
 }
 
-/// With the collector that has the highest throughput.
+/// With the collector that has the highest throughput, and the smallest objects.
 fn java(class: &str, heap: &str) -> Command {
     static CLASS_PATH: LazyLock<String> = LazyLock::new(|| {
         let prepare = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/java/prepare");
         String::from_utf8(succeed(&mut Command::new(prepare), b"")).unwrap()
     });
     let mut command = Command::new("java");
-    command.args([heap, "-XX:+UseParallelGC", "-cp", CLASS_PATH.trim()]);
+    command.args([heap, "-XX:+UseParallelGC", "-XX:+UseCompactObjectHeaders"]);
+    command.args(["-cp", CLASS_PATH.trim()]);
     command.args(["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class]);
     command
 }

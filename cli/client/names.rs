@@ -30,7 +30,7 @@ impl Subject {
 /// Singular or plural, in any case.
 pub fn kind(text: &str) -> Result<Kind, String> {
     let lower = text.to_lowercase();
-    let noun = lower.strip_suffix('s').unwrap_or(&lower);
+    let noun = lower.trim_suffix('s');
     Kind::ALL
         .into_iter()
         .find(|kind| kind.noun() == noun)

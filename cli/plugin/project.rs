@@ -188,5 +188,5 @@ fn finish(command: &mut Command) -> anyhow::Result<String> {
         output.status.success(),
         "{program} failed, as it says above"
     );
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(String::from_utf8_lossy_owned(output.stdout))
 }

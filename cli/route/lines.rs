@@ -116,9 +116,9 @@ impl Lines {
     fn add(&mut self, start: usize, row: &Row) {
         let line = &self.bytes[start..start + row.length];
         // Files that were joined have a mark at the start of each part.
-        let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+        let text = line.trim_prefix(BYTE_ORDER_MARK);
         let start = start + line.len() - text.len();
-        let text = text.strip_suffix(b"\r").unwrap_or(text);
+        let text = text.trim_suffix(b"\r");
         if !text.iter().all(u8::is_ascii_whitespace) {
             self.spans.push((self.read, start..start + text.len()));
         }

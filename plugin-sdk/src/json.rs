@@ -15,5 +15,5 @@ pub use path::Path;
 pub(crate) fn cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let place = format!(" at line {} column {}", error.line(), error.column());
-    message.strip_suffix(&place).unwrap_or(&message).to_owned()
+    message.trim_suffix(&place).to_owned()
 }

@@ -20,7 +20,7 @@ def replace(value: Any, fields: dict[str, str]) -> None:
             replace(item, fields)
 
 
-def before_call(_: schemathesis.HookContext, case: "schemathesis.Case[Any]", kwargs: Any) -> None:
+def before_call(_: schemathesis.HookContext, case: schemathesis.Case[Any], kwargs: Any) -> None:
     replace(case.body, PLACES)
     # No router runs, so a wait would last to its end.
     replace(case.query, {"wait": "0s"})

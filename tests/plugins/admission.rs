@@ -1,6 +1,6 @@
 //! What an upload must be, and how it is compiled and cached.
 
-use std::{fs, path::Path, process::Command, thread, time::Duration};
+use std::{assert_matches, fs, path::Path, process::Command, thread, time::Duration};
 
 use databus_plugin_host::{Host, Limits, Options, Refusal};
 use serde_json::Value;
@@ -88,7 +88,7 @@ fn compiled_code_is_cached_across_restarts_and_never_accepted_as_an_upload() {
     let directory = tempfile::tempdir().unwrap();
     let broken_compiler = || cached_in(directory.path(), Some(Command::new("false")));
     let refusal = broken_compiler().admit(PROBE).unwrap_err();
-    assert!(matches!(refusal, Refusal::Unavailable(_)), "{refusal}");
+    assert_matches!(refusal, Refusal::Unavailable(_));
 
     thread::scope(|scope| {
         for _ in 0..2 {

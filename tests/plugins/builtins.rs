@@ -1,6 +1,6 @@
 //! The prebuilt built-ins, as WASM. Their own tests, in `plugins/`, go through the details natively.
 
-use std::{fs, process::Command};
+use std::{assert_matches, fs, process::Command};
 
 use databus_plugin_host::{Configured, Fault, Verdict};
 use serde_json::{Value, json};
@@ -112,6 +112,6 @@ fn deep_nesting_ends_no_more_than_the_call() {
     let edited = values(run("reshape", json!({"remove": ["$[1]"]}), &nested, &[]));
     assert!(edited == [nested.as_str()]);
     let verdict = run("json-schema", json!({"schema": {}}), &nested, &[]);
-    assert!(matches!(verdict, Ok(Verdict::Reject(_))), "{verdict:?}");
+    assert_matches!(verdict, Ok(Verdict::Reject(_)));
     assert!(run("jq", json!({"program": "."}), &nested, &[]).is_err());
 }

@@ -1,6 +1,6 @@
 //! A plugin that misbehaves is stopped within its limits, and its owner is told why.
 
-use std::{collections::HashSet, thread, time::Duration};
+use std::{assert_matches, collections::HashSet, thread, time::Duration};
 
 use databus_plugin_host::{Fault, Host, Instance, Limits, Options, Refusal, THREAD_STACK, Verdict};
 use serde_json::{Value, json};
@@ -97,7 +97,7 @@ fn a_trap_blames_one_event_and_a_fresh_instance_carries_on() {
     let mut blamed = Vec::new();
     for n in 0..1000 {
         if let Err(fault) = call(&mut instance, &event("{}"), &[&n.to_string()]) {
-            assert!(matches!(fault, Fault::Trap(_)), "{fault}");
+            assert_matches!(fault, Fault::Trap(_));
             blamed.push(n);
             instance = configured.instantiate().unwrap();
         }
@@ -136,7 +136,7 @@ fn counters_stay_few_across_instances_and_lose_no_count() {
 #[test]
 fn a_gigabyte_of_output_is_refused_before_it_is_copied() {
     let fault = fault(json!({"do": "emit-gigabyte"}));
-    assert!(matches!(fault, Fault::Output { .. }), "{fault}");
+    assert_matches!(fault, Fault::Output { .. });
 }
 
 #[test]

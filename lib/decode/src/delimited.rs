@@ -178,9 +178,9 @@ impl Delimited {
 
 /// Without what a file puts around a row.
 fn bare(line: &[u8]) -> &[u8] {
-    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    line.strip_suffix(b"\r").unwrap_or(line)
+    let line = line.trim_prefix(BYTE_ORDER_MARK);
+    let line = line.trim_suffix(b"\n");
+    line.trim_suffix(b"\r")
 }
 
 /// `User ID` names the column `user_id`.

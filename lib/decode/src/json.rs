@@ -1,6 +1,6 @@
 //! Appends JSON values to a buffer, the same way for every format.
 
-use std::io::Write;
+use std::{fmt::NumBuffer, io::Write};
 
 use base64::{prelude::BASE64_STANDARD, write::EncoderWriter};
 use jiff::civil::Date;
@@ -98,7 +98,7 @@ pub fn write_integer(number: i64, out: &mut Vec<u8>) {
     match number {
         0..10 => out.push(b'0' + number as u8),
         10..100 => out.extend_from_slice(&two_digits(number)),
-        _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        _ => out.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes()),
     }
 }
 
@@ -156,7 +156,7 @@ pub fn write_timestamp(
     out.extend_from_slice(&date);
     out.push(b'T');
     write_clock(seconds.rem_euclid(DAY), nanoseconds, out);
-    out.extend(zone.bytes().chain([b'"']));
+    out.extend(zone.bytes().chain(*b"\""));
     Some(())
 }
 

@@ -54,7 +54,7 @@ enum State {
 }
 
 /// Oldest first. Among many rules, most lanes have one.
-type Parcels = SmallVec<[Parcel; 1]>;
+type Parcels = SmallVec<Parcel, 1>;
 
 struct Parcel {
     first: i64,
@@ -104,6 +104,11 @@ impl Ledger {
     pub fn given(&self, lane: LaneId) -> i64 {
         let cursor = self.cursors.get(&lane);
         cursor.map_or(self.live, |cursor| cursor.next)
+    }
+
+    /// Whether the lane has yet to be given events that the live reader has passed, or its replay's.
+    pub fn has_backlog(&self, lane: LaneId) -> bool {
+        (self.cursors.get(&lane)).is_some_and(|it| it.next < it.end.unwrap_or(self.live))
     }
 
     /// Makes `lane` a replay of `offsets`. Call it for every replay before the first pass.

@@ -12,7 +12,7 @@ use crate::{
 
 /// The offsets of one lane's letters that are not written yet.
 #[derive(Default)]
-pub(crate) struct Unwritten(Mutex<SmallVec<[i64; 2]>>);
+pub(crate) struct Unwritten(Mutex<SmallVec<i64, 2>>);
 
 /// While it lives, the event at an offset counts as a letter that is not written yet.
 pub struct Doubt {

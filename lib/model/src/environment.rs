@@ -217,7 +217,7 @@ fn leading_name(text: &str) -> Option<(&str, &str)> {
     let text = text.strip_prefix("${")?;
     let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
     let (name, rest) = text.split_at(end);
-    Some((name, rest.strip_prefix('}')?)).filter(|_| !name.is_empty())
+    (!name.is_empty()).then_some((name, rest.strip_prefix('}')?))
 }
 
 #[cfg(test)]

@@ -91,7 +91,7 @@ impl Resource {
 fn of_endpoint((protocol, endpoint): (Protocol, &mut Endpoint)) -> Vec<Secret<'_>> {
     let has_secret_url = endpoint.url == REDACTED || endpoint.has_secret_url();
     let fields = [
-        ("url", Some(&mut endpoint.url).filter(|_| has_secret_url)),
+        ("url", has_secret_url.then_some(&mut endpoint.url)),
         ("password", endpoint.password.as_mut()),
         ("secret", endpoint.secret.as_mut()),
     ];

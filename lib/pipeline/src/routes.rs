@@ -78,7 +78,7 @@ pub(crate) struct Editor {
 /// What it takes to remove a rule from an editor again.
 pub(crate) struct Receipt {
     version: u64,
-    lanes: SmallVec<[LaneId; 2]>,
+    lanes: SmallVec<LaneId, 2>,
     reads: Reads,
     /// The view that the rule is behind, and its receipt there.
     behind: Option<Box<(u64, Receipt)>>,
@@ -149,7 +149,7 @@ impl Editor {
         rule: Result<Compiled, Stopped>,
     ) -> Receipt {
         self.published = None;
-        let ids: SmallVec<_> = lanes.iter().map(|lane| lane.id).collect();
+        let ids: SmallVec<_, _> = lanes.iter().map(|lane| lane.id).collect();
         let mut behind = None;
         match rule {
             Ok(mut rule) => match rule.view.take() {

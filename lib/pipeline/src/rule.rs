@@ -41,7 +41,7 @@ pub(crate) struct Route {
     pub reads_value: bool,
     pub chain: Option<Box<Chain>>,
     /// Never empty.
-    pub targets: SmallVec<[(LaneId, Target); 1]>,
+    pub targets: SmallVec<(LaneId, Target), 1>,
 }
 
 /// A route as the index holds it.

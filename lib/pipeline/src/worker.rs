@@ -74,7 +74,7 @@ struct Account {
     halt: Option<Cause>,
     /// How many events the steps ran on, and the lanes that wanted the first.
     events: u32,
-    lanes: SmallVec<[LaneId; 2]>,
+    lanes: SmallVec<LaneId, 2>,
     /// The index of the last event, if the steps got through it.
     served: Option<usize>,
 }

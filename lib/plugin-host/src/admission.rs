@@ -44,8 +44,8 @@ pub fn precompile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
     let component = if Parser::is_component(wasm) {
         Cow::Borrowed(wasm)
     } else {
-        let encoder = ComponentEncoder::default().module(wasm);
-        let encoded = encoder.and_then(|mut encoder| encoder.encode());
+        let mut encoder = ComponentEncoder::default();
+        let encoded = encoder.module(wasm).and_then(|it| it.encode());
         Cow::Owned(encoded.map_err(|error| {
             let cause = clip(&format!("{error:#}"));
             format!("the module does not fit the plugin interface ({cause}): {REBUILD}")

@@ -1,7 +1,9 @@
 //! Several paths that are followed together, so that each object is searched once.
 
+use std::iter::repeat_n;
+
 use foldhash::HashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{Json, Path, json::Short, path::Step};
 
@@ -16,7 +18,7 @@ pub struct Paths {
 /// What each path led to in one event.
 pub struct Found<'a> {
     root: Json<'a>,
-    nodes: SmallVec<[u32; 32]>,
+    nodes: SmallVec<u32, 32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,7 +58,7 @@ impl Paths {
     }
 
     pub fn find<'a>(&self, root: Json<'a>) -> Found<'a> {
-        let mut nodes = smallvec![MISSING; self.count];
+        let mut nodes: SmallVec<_, _> = repeat_n(MISSING, self.count).collect();
         self.root.follow(root, &mut nodes);
         Found { root, nodes }
     }
@@ -91,7 +93,7 @@ impl Branch {
 
     /// Of members with one name, the last counts.
     fn follow_members(&self, json: Json, found: &mut [u32]) {
-        let mut values: SmallVec<[u32; 16]> = smallvec![MISSING; self.members.len()];
+        let mut values: SmallVec<u32, 16> = repeat_n(MISSING, self.members.len()).collect();
         let values = values.as_mut_slice();
         for value in json.written_values() {
             if let Some(&place) = value.name().as_short().and_then(|it| self.names.get(&it)) {

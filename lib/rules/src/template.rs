@@ -2,7 +2,7 @@
 
 mod folder;
 
-use std::fmt::Write;
+use std::{fmt::NumBuffer, fmt::Write};
 
 use jiff::{Timestamp, fmt::strtime::BrokenDownTime, tz::TimeZone};
 
@@ -171,8 +171,8 @@ impl Placeholder {
             }
             Self::Time(format) => write_time(facts.time()?, zone, format, out)?,
             Self::Topic => *out += facts.topic,
-            Self::Partition => *out += itoa::Buffer::new().format(facts.partition),
-            Self::Offset => *out += itoa::Buffer::new().format(facts.offset),
+            Self::Partition => *out += facts.partition.format_into(&mut NumBuffer::new()),
+            Self::Offset => *out += facts.offset.format_into(&mut NumBuffer::new()),
             Self::Id => _ = write!(out, "{:032x}", facts.id),
         }
         Ok(())

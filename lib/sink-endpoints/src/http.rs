@@ -146,7 +146,7 @@ impl Http {
                 return Err(self.foreign("an answer of over 64 MiB"));
             }
         }
-        Ok(String::from_utf8_lossy(&body).into_owned())
+        Ok(String::from_utf8_lossy_owned(body))
     }
 
     /// The body of a successful answer.

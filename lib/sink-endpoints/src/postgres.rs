@@ -72,7 +72,7 @@ impl Client for Postgres {
 
     async fn open(&self, target: &Target) -> Result<Box<dyn Writer>, Fault> {
         let keys = dialect("").names(&target.upsert);
-        let key = Some(format!(",\n  PRIMARY KEY ({keys})")).filter(|_| !keys.is_empty());
+        let key = (!keys.is_empty()).then(|| format!(",\n  PRIMARY KEY ({keys})"));
         let key = key.unwrap_or_default();
         let dialect = dialect(&key);
         let table = dialect.table(target);

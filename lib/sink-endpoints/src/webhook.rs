@@ -51,7 +51,7 @@ struct Sender {
 /// An error does not show the secret.
 pub fn keys(secret: &str) -> Result<Vec<hmac::Key>, String> {
     let key = |text: &str| {
-        let key = KEY_BASE64.decode(text.strip_prefix("whsec_").unwrap_or(text));
+        let key = KEY_BASE64.decode(text.trim_prefix("whsec_"));
         let key = key.ok().filter(|key| !key.is_empty())?;
         Some(hmac::Key::new(hmac::HMAC_SHA256, &key))
     };

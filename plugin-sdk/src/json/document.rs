@@ -106,7 +106,7 @@ impl<'a> Json<'a> {
 
 /// The contents of `text`, if it is a JSON string.
 pub fn unquote(text: &str) -> Option<Cow<'_, str>> {
-    let inside = text.strip_prefix('"')?.strip_suffix('"')?;
+    let inside = text.strip_circumfix('"', '"')?;
     if inside.contains('\\') {
         serde_json::from_str(text).ok().map(Cow::Owned)
     } else {

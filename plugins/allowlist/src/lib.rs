@@ -83,6 +83,8 @@ databus_plugin::export!(Allowlist);
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use databus_plugin::testing::Harness;
 
     use super::*;
@@ -90,7 +92,7 @@ mod tests {
     fn keeps(list: &str, event: &str) -> bool {
         let config = format!(r#"{{"field": "$.a", {list}}}"#);
         let verdict = Harness::<Allowlist>::new(&config).unwrap().process(event);
-        assert!(matches!(verdict, Verdict::Keep | Verdict::Drop));
+        assert_matches!(verdict, Verdict::Keep | Verdict::Drop);
         verdict == Verdict::Keep
     }
 

@@ -115,6 +115,8 @@ databus_plugin::export!(Expiry);
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use databus_plugin::testing::{self, Harness, Record};
 
     use super::*;
@@ -167,7 +169,7 @@ mod tests {
             "1e300",
             "-1e300",
         ] {
-            assert!(matches!(verdict("ms", time), Verdict::Reject(_)), "{time}");
+            assert_matches!(verdict("ms", time), Verdict::Reject(_), "{time}");
         }
         assert_eq!(
             plugin("ms").process("{}"),

@@ -93,6 +93,8 @@ databus_plugin::export!(JsonSchema);
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use databus_plugin::testing::{Harness, Record};
     use serde_json::json;
 
@@ -156,7 +158,7 @@ mod tests {
     fn a_tombstone_passes_and_other_text_is_rejected() {
         let mut plugin = plugin(json!({"schema": {"type": "object"}})).unwrap();
         assert_eq!(plugin.process(Record::default()), Verdict::Keep);
-        assert!(matches!(plugin.process("{"), Verdict::Reject(why) if why.contains("not JSON")));
+        assert_matches!(plugin.process("{"), Verdict::Reject(why) if why.contains("not JSON"));
     }
 
     #[test]

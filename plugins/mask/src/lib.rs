@@ -128,6 +128,8 @@ databus_plugin::export!(Mask);
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use databus_plugin::testing::{Harness, Record};
 
     use super::*;
@@ -167,7 +169,7 @@ mod tests {
     #[test]
     fn a_value_that_cannot_be_masked_does_not_pass() {
         let verdict = plugin(r#"{"fields": ["$.a"]}"#).process(r#"{"a":"secret""#);
-        assert!(matches!(verdict, Verdict::Reject(why) if !why.contains("secret")));
+        assert_matches!(verdict, Verdict::Reject(why) if !why.contains("secret"));
     }
 
     #[test]

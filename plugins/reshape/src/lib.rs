@@ -90,6 +90,8 @@ databus_plugin::export!(Reshape);
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use databus_plugin::testing::{Harness, Record};
 
     use super::*;
@@ -155,7 +157,7 @@ mod tests {
     fn a_tombstone_passes_and_other_text_is_rejected() {
         let mut plugin = plugin(r#"{"remove": ["$.a"]}"#);
         assert_eq!(plugin.process(Record::default()), Verdict::Keep);
-        assert!(matches!(plugin.process("a,b"), Verdict::Reject(why) if why.contains("not JSON")));
+        assert_matches!(plugin.process("a,b"), Verdict::Reject(why) if why.contains("not JSON"));
     }
 
     #[test]

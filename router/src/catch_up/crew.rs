@@ -67,7 +67,7 @@ impl<'a> Crew<'a> {
         let (busy, cores) = (&shared.slow_threads, shared.options.workers);
         let take_a_core = || {
             let one_more = |busy| (busy < cores).then_some(busy + 1);
-            busy.fetch_update(Relaxed, Relaxed, one_more).is_ok()
+            busy.try_update(Relaxed, Relaxed, one_more).is_ok()
         };
         let assist = || {
             let mut worker = Worker::new();

@@ -31,7 +31,7 @@ pub struct Piece<'a> {
 
 /// Names the cause, where every line would only be bad.
 pub fn check_start(text: &[u8], must_be_json_lines: bool) -> Result<(), Problem> {
-    let start = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    let start = text.trim_prefix(BYTE_ORDER_MARK);
     let first = start.trim_ascii_start().split(|&byte| byte == b'\n').next();
     let is_open = matches!(
         first.unwrap_or_default().trim_ascii(),
@@ -53,7 +53,7 @@ pub fn split<'a>(
     shape: Shape,
     decoder: Option<&Decoder>,
 ) -> Result<Vec<Piece<'a>>, Problem> {
-    let text = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
+    let text = body.trim_prefix(BYTE_ORDER_MARK);
     let (text, mut places) = (text.trim_ascii(), Places::new(body));
     match shape {
         Shape::Whole if body.is_empty() => Ok(Vec::new()),
@@ -87,11 +87,11 @@ fn lines<'a>(
         next = (start + row.length + 1, line + row.lines);
         let text = &rest[..row.length];
         // Files that were joined have a mark at the start of each part.
-        let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+        let text = text.trim_prefix(BYTE_ORDER_MARK);
         let value = match text.trim_ascii() {
             [] => continue,
             trimmed if trims => trimmed,
-            _ => text.strip_suffix(b"\r").unwrap_or(text),
+            _ => text.trim_suffix(b"\r"),
         };
         add(&mut pieces, Piece { value, line, start })?;
     }

@@ -1,7 +1,7 @@
-import com.fasterxml.jackson.databind.JsonNode;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
+import tools.jackson.databind.JsonNode;
 
 /**
  * What a pattern asks of one field, in the forms that the workload uses.
@@ -14,7 +14,7 @@ record Clause(int slot, Predicate<Object> test, List<Object> keys, int prefix) {
   static Clause of(int slot, JsonNode choices) {
     JsonNode first = choices.get(0);
     if (first.has("prefix")) {
-      String start = first.get("prefix").asText();
+      String start = first.get("prefix").asString();
       Predicate<Object> test = value -> value instanceof String text && text.startsWith(start);
       return new Clause(slot, test, List.of(start), start.length());
     }
@@ -44,7 +44,7 @@ record Clause(int slot, Predicate<Object> test, List<Object> keys, int prefix) {
 
   private static List<Object> values(JsonNode list) {
     List<Object> values = new ArrayList<>();
-    list.forEach(node -> values.add(node.isBoolean() ? node.asBoolean() : node.asText()));
+    list.forEach(node -> values.add(node.isBoolean() ? node.asBoolean() : node.asString()));
     return List.copyOf(values);
   }
 
@@ -52,7 +52,7 @@ record Clause(int slot, Predicate<Object> test, List<Object> keys, int prefix) {
     double[] within = {Double.NEGATIVE_INFINITY, Double.POSITIVE_INFINITY};
     for (int i = 0; i < bounds.size(); i += 2) {
       double bound = bounds.get(i + 1).asDouble();
-      switch (bounds.get(i).asText()) {
+      switch (bounds.get(i).asString()) {
         case ">=" -> within[0] = bound;
         case ">" -> within[0] = Math.nextUp(bound);
         case "<" -> within[1] = Math.nextDown(bound);

@@ -1,4 +1,3 @@
-import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -16,7 +15,7 @@ record ConsumerPerRule(Job job, int rule, CountDownLatch starting) implements Ru
   private static final Duration WAIT = Duration.ofMillis(100);
   private static final long COMMIT_MILLISECONDS = 60_000;
 
-  public static void main(String[] arguments) throws IOException, InterruptedException {
+  static void main(String[] arguments) throws InterruptedException {
     Job job = Job.read(arguments[0]);
     CountDownLatch starting = new CountDownLatch(job.patterns().size());
     for (int rule = 0; rule < job.patterns().size(); rule++) {
@@ -40,7 +39,7 @@ record ConsumerPerRule(Job job, int rule, CountDownLatch starting) implements Ru
         long commitAt = System.currentTimeMillis() + COMMIT_MILLISECONDS;
         while (System.currentTimeMillis() < commitAt) {
           for (ConsumerRecord<byte[], byte[]> event : consumer.poll(WAIT)) {
-            condition.match(event.value(), unused -> producer.send(delivery(event)));
+            condition.match(event.value(), _ -> producer.send(delivery(event)));
           }
         }
         producer.flush();

@@ -1,10 +1,8 @@
-import com.fasterxml.jackson.databind.DeserializationFeature;
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
-import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.ObjectMapper;
 
 /** What the benchmark asks a router to do. Rule {@code n} writes to output {@code n % size}. */
 record Job(
@@ -37,10 +35,8 @@ record Job(
           "linger.ms", 100,
           "send.buffer.bytes", -1);
 
-  static Job read(String path) throws IOException {
-    return new ObjectMapper()
-        .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
-        .readValue(new File(path), Job.class);
+  static Job read(String path) {
+    return new ObjectMapper().readValue(new File(path), Job.class);
   }
 
   /** As long as the id that Databus writes, and cheaper to make. */

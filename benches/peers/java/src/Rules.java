@@ -1,4 +1,3 @@
-import com.fasterxml.jackson.databind.JsonNode;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -7,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.IntConsumer;
+import tools.jackson.databind.JsonNode;
 
 /** Hash-map dispatch: each rule is filed under its field with the most distinct values. */
 final class Rules {
@@ -34,7 +34,7 @@ final class Rules {
       collect(pattern, fields.root, clauses);
       rules.add(new Rule(rules.size(), clauses.toArray(Clause[]::new)));
       for (Clause clause : clauses) {
-        distinct.computeIfAbsent(clause.slot(), slot -> new HashSet<>()).addAll(clause.keys());
+        distinct.computeIfAbsent(clause.slot(), _ -> new HashSet<>()).addAll(clause.keys());
       }
     }
     Map<List<Integer>, Table> filed = new HashMap<>();
@@ -47,9 +47,9 @@ final class Rules {
       Table table =
           filed.computeIfAbsent(
               List.of(best.slot(), best.prefix()),
-              unused -> new Table(best.slot(), best.prefix(), new HashMap<>()));
+              _ -> new Table(best.slot(), best.prefix(), new HashMap<>()));
       for (Object key : Set.copyOf(best.keys())) {
-        table.rules.computeIfAbsent(key, unused -> new ArrayList<>(1)).add(rule);
+        table.rules.computeIfAbsent(key, _ -> new ArrayList<>(1)).add(rule);
       }
     }
     tables = filed.values().toArray(Table[]::new);

@@ -1,4 +1,3 @@
-import java.io.IOException;
 import java.util.List;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Serdes;
@@ -19,7 +18,7 @@ final class StreamsRouter extends ContextualProcessor<byte[], byte[], byte[], by
     this.outputs = outputs;
   }
 
-  public static void main(String[] arguments) throws IOException {
+  static void main(String[] arguments) {
     Job job = Job.read(arguments[0]);
     Rules rules = new Rules(job.patterns());
     List<String> outputs = job.outputs();
@@ -29,7 +28,7 @@ final class StreamsRouter extends ContextualProcessor<byte[], byte[], byte[], by
 
     KafkaStreams streams = new KafkaStreams(topology, settings(job));
     streams.setStateListener(
-        (state, before) -> {
+        (state, _) -> {
           if (state == KafkaStreams.State.RUNNING) {
             System.out.println(Job.READY);
           }

@@ -1,5 +1,7 @@
 //! Decimals: a whole number in two's complement, highest byte first, and a scale.
 
+use std::fmt::NumBuffer;
+
 use super::reader::Flaw;
 
 /// PostgreSQL's limit for a declared precision.
@@ -18,8 +20,8 @@ pub fn write_json(bytes: &[u8], scale: usize, out: &mut Vec<u8>) -> Result<(), F
     let (mut buffer, long);
     let digits = match unscaled(bytes).map(i128::from_be_bytes) {
         Some(number) => {
-            buffer = itoa::Buffer::new();
-            buffer.format(number.unsigned_abs()).as_bytes()
+            buffer = NumBuffer::new();
+            number.unsigned_abs().format_into(&mut buffer).as_bytes()
         }
         None if shortest(bytes).len() <= MAX_BYTES => {
             long = digits(shortest(bytes));
@@ -68,7 +70,7 @@ pub fn scale_of(json: &str) -> Option<usize> {
 
 /// Its digits, and how many of them follow the point. `None` for JSON that is no number.
 fn parts(json: &str) -> Option<(String, i64)> {
-    let size = json.strip_prefix('-').unwrap_or(json);
+    let size = json.trim_prefix('-');
     let (digits, power) = size.split_once(['e', 'E']).unwrap_or((size, "0"));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let scale = fraction.len() as i64 - i64::from(power.parse::<i32>().ok()?);

@@ -127,7 +127,7 @@ impl Writer<'_> {
                 }
             }
         }
-        has_fitted.then_some(()).ok_or(closest)
+        has_fitted.ok_or(closest)
     }
 
     fn record(

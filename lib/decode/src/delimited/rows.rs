@@ -33,7 +33,7 @@ impl Delimited {
             return row;
         }
         let first = &text[..row.length];
-        let mut cells = Some(first.strip_prefix(BYTE_ORDER_MARK).unwrap_or(first));
+        let mut cells = Some(first.trim_prefix(BYTE_ORDER_MARK));
         while let Some(open) = cells.and_then(|cells| dialect.open_cell(cells)) {
             let inside = row.length - open.len();
             let reach = &text[inside..text.len().min(inside + MAX_CELL)];

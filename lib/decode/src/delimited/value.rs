@@ -56,7 +56,7 @@ fn write_bool(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
 /// `7.0` is whole, as data frames write a column with gaps. `7.000` may be seven thousand.
 #[inline]
 fn integer(text: &[u8]) -> Option<i64> {
-    let (is_negative, digits) = sign(text.strip_suffix(b".0").unwrap_or(text));
+    let (is_negative, digits) = sign(text.trim_suffix(b".0"));
     let mut size = 0_u64;
     for byte in digits {
         let digit = byte.checked_sub(b'0').filter(|&digit| digit < 10)?;

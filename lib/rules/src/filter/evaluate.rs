@@ -6,7 +6,7 @@
 use std::ptr;
 
 use foldhash::HashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Expression, Operand, Query, Selector};
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Values in the order of the text, each with how often it was found.
-type Found<'a> = SmallVec<[(Json<'a>, u64); 2]>;
+type Found<'a> = SmallVec<(Json<'a>, u64), 2>;
 
 struct Evaluation<'a> {
     root: Json<'a>,
@@ -138,7 +138,7 @@ impl<'a> Evaluation<'a> {
 
     fn find(&mut self, query: &'a Query, current: Json<'a>) -> Found<'a> {
         let start = if query.absolute { self.root } else { current };
-        let mut found: Found = smallvec![(start, 1)];
+        let mut found: Found = SmallVec::inline([(start, 1)]);
         for segment in &query.segments {
             if segment.descends {
                 found = with_descendants(&found);

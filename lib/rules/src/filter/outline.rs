@@ -35,7 +35,7 @@ pub(crate) fn operands(text: &str) -> Vec<&str> {
 }
 
 fn within_parentheses(text: &str) -> Option<&str> {
-    let inner = text.trim_ascii().strip_prefix('(')?.strip_suffix(')')?;
+    let inner = text.trim_ascii().strip_circumfix('(', ')')?;
     Some(inner.trim_ascii())
 }
 

@@ -54,7 +54,7 @@ enum Probe {
 #[derive(Clone)]
 pub(super) struct Filing<'a> {
     address: Address,
-    needs: SmallVec<[&'a Need; 2]>,
+    needs: SmallVec<&'a Need, 2>,
     /// How many keys of the sieves above lead to a copy of this rule.
     copies: usize,
 }
@@ -126,7 +126,7 @@ impl Sieves {
         self.sieves.push(Sieve::default());
         let variety = Variety::of(rules.iter().flat_map(|rule| &rule.needs).copied());
         let mut unfiled = Vec::new();
-        let mut filed = HashMap::<_, SmallVec<[_; 1]>>::default();
+        let mut filed = HashMap::<_, SmallVec<_, 1>>::default();
         for mut rule in rules {
             let Some(best) = rule.rarest_need(&variety).filter(|_| level <= MAX_LEVELS) else {
                 unfiled.push(rule.address);

@@ -162,7 +162,7 @@ impl<'a> Json<'a> {
 
     /// This value and all that it holds, in the order of the text.
     pub(crate) fn descendants(self) -> impl Iterator<Item = Self> {
-        let mut open = smallvec::SmallVec::<[_; 8]>::new();
+        let mut open = smallvec::SmallVec::<_, 8>::new();
         open.push(self.children());
         iter::once(self).chain(iter::from_fn(move || {
             loop {
@@ -224,7 +224,7 @@ impl<'a> Json<'a> {
             return;
         }
         let replace = |value: Self| value.name().node().replaced.set(true);
-        let members: smallvec::SmallVec<[_; FEW_MEMBERS]> = self.written_members().collect();
+        let members: smallvec::SmallVec<_, FEW_MEMBERS> = self.written_members().collect();
         if members.len() > FEW_MEMBERS {
             let mut latest = HashMap::with_capacity(members.len());
             let earlier = |(name, value)| latest.insert(name, value);

@@ -23,7 +23,7 @@ pub(crate) struct Number<'a> {
 struct Decimal {
     sign: Ordering,
     exponent: i128,
-    digits: SmallVec<[u8; 32]>,
+    digits: SmallVec<u8, 32>,
 }
 
 impl<'a> Number<'a> {
@@ -83,7 +83,7 @@ impl Decimal {
         let unsigned = mantissa.trim_start_matches('-');
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         let written = whole.bytes().chain(fraction.bytes());
-        let mut digits: SmallVec<_> = written.skip_while(|&digit| digit == b'0').collect();
+        let mut digits: SmallVec<_, _> = written.skip_while(|&digit| digit == b'0').collect();
         let shift = digits.len() as i128 - fraction.len() as i128;
         while digits.last() == Some(&b'0') {
             digits.pop();

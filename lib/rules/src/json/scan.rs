@@ -111,7 +111,7 @@ impl Scanner {
                 let byte = peek(bytes, &mut at);
                 if depth == 0 {
                     let done = at == bytes.len();
-                    return done.then_some(()).ok_or(Flaw::Trailing.at(at));
+                    return done.ok_or(Flaw::Trailing.at(at));
                 }
                 if byte == b',' {
                     break;

@@ -1,5 +1,7 @@
 //! ClickHouse's types. It wraps or clamps what is out of a type's range, so ranges matter here.
 
+use std::fmt::NumBuffer;
+
 use databus_sink::columns::{Field, Type};
 
 use crate::table::{Filling, Holds, TableColumn};
@@ -32,8 +34,8 @@ pub fn has_fractions(column: &TableColumn) -> bool {
 /// Ten digits are read as seconds since 1970, whatever the server's time zone.
 #[inline]
 pub fn write_seconds(microseconds: i64, out: &mut Vec<u8>) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(microseconds / SECOND).as_bytes();
+    let mut buffer = NumBuffer::new();
+    let digits = (microseconds / SECOND).format_into(&mut buffer).as_bytes();
     out.extend_from_slice(&b"0000000000"[digits.len()..]);
     out.extend_from_slice(digits);
 }

@@ -7,7 +7,7 @@ use super::without_line_breaks;
 /// Where the member whose value is `value`, a part of `event`, lies with its name.
 /// An element of an array is no member: cutting it would renumber the others.
 pub(super) fn member(event: &str, value: &str) -> Option<Range<usize>> {
-    let start = value.as_ptr().addr() - event.as_ptr().addr();
+    let start = event.substr_range(value)?.start;
     let before = event.as_bytes()[..start].trim_ascii_end();
     let name = before.strip_suffix(b":")?.trim_ascii_end();
     let mut quotes = (1..name.len() - 1).rev().filter(|&at| name[at] == b'"');
@@ -32,7 +32,7 @@ pub(super) fn write(event: &str, taken: &mut [Range<usize>], out: &mut String) {
         // A member goes with the comma after it, and the last one with the comma before it.
         let after = after.strip_prefix(',').unwrap_or_else(|| {
             let kept = out.trim_ascii_end();
-            out.truncate(kept.strip_suffix(',').unwrap_or(kept).len());
+            out.truncate(kept.trim_suffix(',').len());
             after
         });
         at = event.len() - after.trim_ascii_start().len();

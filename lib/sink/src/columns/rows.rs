@@ -1,6 +1,6 @@
 //! Rows of typed values, in buffers that are reused from batch to batch.
 
-use std::{io::Write, ops::Range};
+use std::{fmt::NumBuffer, io::Write, ops::Range};
 
 use base64::{prelude::BASE64_STANDARD, write::EncoderWriter};
 
@@ -155,15 +155,14 @@ impl Value<'_> {
     /// time is `2027-01-31 23:59:59.5` in UTC, and binary is Base64.
     #[inline(always)]
     pub fn write_text(self, out: &mut Vec<u8>) {
-        let mut digits = itoa::Buffer::new();
         // Writing to a vector cannot fail.
         match self {
             Self::Null => {}
             Self::String(text) | Self::Json(text) => out.extend(text.as_bytes()),
             Self::Bool(true) => out.extend(b"true"),
             Self::Bool(false) => out.extend(b"false"),
-            Self::Int32(number) => out.extend(digits.format(number).as_bytes()),
-            Self::Int64(number) => out.extend(digits.format(number).as_bytes()),
+            Self::Int32(number) => write_integer(number.into(), out),
+            Self::Int64(number) => write_integer(number, out),
             Self::Float(number) => _ = serde_json::to_writer(out, &number),
             Self::Double(number) => _ = serde_json::to_writer(out, &number),
             Self::Decimal { unscaled, scale } => write_decimal(unscaled, scale.into(), out),
@@ -174,9 +173,14 @@ impl Value<'_> {
     }
 }
 
+#[inline]
+fn write_integer(number: i64, out: &mut Vec<u8>) {
+    out.extend(number.format_into(&mut NumBuffer::new()).as_bytes());
+}
+
 fn write_decimal(unscaled: i128, scale: usize, out: &mut Vec<u8>) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(unscaled.unsigned_abs()).as_bytes();
+    let mut buffer = NumBuffer::new();
+    let digits = unscaled.unsigned_abs().format_into(&mut buffer).as_bytes();
     if unscaled < 0 {
         out.push(b'-');
     }

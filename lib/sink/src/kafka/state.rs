@@ -58,7 +58,7 @@ pub struct Reserved {
 }
 
 /// Among many rules, most shipments are one delivery.
-pub type Reservations = SmallVec<[Reserved; 1]>;
+pub type Reservations = SmallVec<Reserved, 1>;
 
 impl Reserved {
     /// Packs the flight and the event's distance from its first. If that does not fit, a failure
@@ -106,7 +106,7 @@ impl State {
         &mut self,
         event: &[Delivery],
         shipment: &Shipment,
-        topics: &mut SmallVec<[usize; 2]>,
+        topics: &mut SmallVec<usize, 2>,
         now: Instant,
     ) -> Result<(), Closed> {
         let last = topics.pop();
