@@ -312,7 +312,7 @@ impl Upstream for Memory {
         Some(0)
     }
 
-    fn is_behind(&self, _: &Origin, _: LaneId) -> bool {
+    fn has_backlog(&self, _: &Origin, _: LaneId) -> bool {
         false
     }
 

@@ -9,6 +9,7 @@
 mod activity;
 mod allowance;
 mod books;
+mod buried;
 mod catch_up;
 mod dead_letters;
 mod holds;

@@ -13,6 +13,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::{
     books::Books,
+    buried::Buried,
     catch_up::{Company, ReplayState, Served},
     lag::Landmarks,
     source::Source,
@@ -31,6 +32,7 @@ pub struct Partition {
     pub progress: Mutex<Progress>,
     pub sequencer: Sequencer,
     pub books: Books,
+    pub buried: Buried,
     /// The high watermark, as the live reader last saw it.
     pub end: AtomicI64,
     /// Set under the lock of `progress`. No pass begins after it.
@@ -73,6 +75,7 @@ impl Partition {
             }),
             sequencer: Sequencer::default(),
             books: Books::default(),
+            buried: Buried::default(),
             closed: AtomicBool::new(false),
             caught_up: Condvar::new(),
         };

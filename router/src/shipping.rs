@@ -238,10 +238,14 @@ impl<'a> Shipping<'a> {
         letter: &DeadLetter,
         tally: &mut Tally<'a>,
     ) -> Result<(), Stop> {
+        let (buried, offset) = (&self.partition.buried, self.offsets[letter.event]);
+        let key = (admitted.id, offset, letter.id);
         let on_its_way = match tally.letters.entry((letter.event, letter.id)) {
             Entry::Occupied(written) => written.into_mut(),
+            Entry::Vacant(_) if buried.has(key) => return Ok(()),
             Entry::Vacant(new) => {
-                let (on_its_way, ack) = Letter::new(self.offsets[letter.event]);
+                let (on_its_way, ack) = Letter::new(offset);
+                buried.watch(key, &ack);
                 let own = Admitted { ack, ..*admitted };
                 let written = self.write_dead_letter(&own, letter);
                 written.map_err(|closed| (letter.event, Cause::DeadLetters(closed)))?;

@@ -14,15 +14,20 @@ impl Upstream for Source {
         Some(self.claimed(origin)?.progress.lock().ledger.given(lane))
     }
 
-    fn is_behind(&self, origin: &Origin, lane: LaneId) -> bool {
-        self.claimed(origin).is_some_and(|partition| {
-            let ledger = &partition.progress.lock().ledger;
-            ledger.given(lane) < ledger.live()
-        })
+    fn has_backlog(&self, origin: &Origin, lane: LaneId) -> bool {
+        (self.claimed(origin)).is_some_and(|it| it.progress.lock().ledger.has_backlog(lane))
     }
 
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed> {
         let (on_its_way, ack) = Letter::new(rejection.offset);
+        let partition = self.claimed(rejection.origin);
+        if let Some(Partition { buried, .. }) = partition.as_deref() {
+            let key = (rejection.lane, rejection.offset, rejection.id);
+            if buried.has(key) {
+                return Ok(());
+            }
+            buried.watch(key, &ack);
+        }
         let letter = DeadLetter {
             event: 0,
             id: rejection.id,
@@ -50,7 +55,7 @@ impl Upstream for Source {
         dead_letters::write(self, Some(rejection.own), &letter, rejection.event, send)?;
         ack.done();
         on_its_way.stand_for(rejection.ack);
-        if let Some(partition) = self.claimed(rejection.origin) {
+        if let Some(partition) = partition {
             (partition.books).refused(rejection.lane, rejection.offset, rejection.id);
         }
         self.meters.dead_letters.add(1);

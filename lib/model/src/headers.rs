@@ -18,7 +18,7 @@ impl<'a> Headers<'a> {
     #[inline]
     pub fn from_record(mut end: &'a [u8]) -> Self {
         // Most records have none, and their length tells so without a wait for their memory.
-        match end.len() > 1 && take_varint(&mut end).is_some() {
+        match end.len() > 1 && take_varint(&mut end).is_some_and(|count| count > 0) {
             true => Self(end),
             false => Self::default(),
         }
@@ -83,6 +83,7 @@ mod tests {
             [(b"a", None), (b"", Some(b"")), (b"b\0", Some(&[7; 64]))];
         assert_eq!(Vec::from_iter(Headers::from_record(&end).iter()), expected);
         assert_eq!(Headers::from_record(b"\0"), Headers::default());
+        assert_eq!(Headers::from_record(b"\0\x02a\x02b"), Headers::default());
         for cut in 0..end.len() {
             let whole = Vec::from_iter(Headers::from_record(&end[..cut]).iter());
             assert!(whole.len() < 3 && expected.starts_with(&whole), "{cut}");

@@ -96,7 +96,7 @@ impl Courier {
             self.blamed = 0;
             if let Halt::Fault(fault) = halt {
                 lane.shared.note(&fault);
-                lane.fail(&opened, &self.origin.partition, &fault);
+                lane.fail(&opened, &self.key, &fault);
             }
             self.queue.clear();
         }
@@ -157,7 +157,7 @@ impl Courier {
         }
         let is_same = |first: &Parcel| first.opened.fingerprint == opened.fingerprint;
         if self.queue.first().is_none() {
-            self.lane.succeed(&self.origin.partition);
+            self.lane.end_trouble(&self.key);
         }
         if self.awaited.is_some() || !self.queue.first().is_some_and(is_same) {
             return Ok(());
@@ -196,7 +196,7 @@ impl Courier {
                         self.queue.advance(done);
                         return Err(fault.into());
                     }
-                    self.lane.succeed(&self.origin.partition);
+                    self.lane.succeed(&self.key);
                     self.blamed = 0;
                     suspects.accepted(count);
                     count
@@ -238,14 +238,14 @@ impl Courier {
         // Where progress is kept, no row may go ahead of another. Each dead letter then waits for a
         // back-off: there is no flood of them, and a long run of bad rows still ends.
         let (doubts, can_probe) = (
-            self.lane.count_doubt(),
+            self.lane.count_doubt(&opened.name),
             opened.writer.keeping() == Keeping::Nowhere,
         );
         if doubts <= MAX_DOUBTS || (!can_probe && doubts.is_multiple_of(2)) {
             return Ok(true);
         }
         if can_probe && let Some(refused) = self.probe(progress).await? {
-            self.lane.succeed(&self.origin.partition);
+            self.lane.succeed(&self.key);
             self.blamed = refused;
             return Ok(false);
         }
@@ -260,9 +260,8 @@ impl Courier {
     /// Tries the later rows in order, and says how many come before the first that is taken. That
     /// one is sent again in its turn.
     async fn probe(&mut self, progress: &mut Progress<'_>) -> Result<Option<usize>, Halt> {
-        let deadline = Instant::now() + self.lane.patience();
         for index in 1..=PROBES {
-            let Some(batch) = self.later_row(index, deadline).await else {
+            let Some(batch) = self.later_row(index).await else {
                 break;
             };
             match progress.write(&batch, self.lane.patience()).await {
@@ -275,10 +274,15 @@ impl Courier {
     }
 
     /// Waits for it while the lane reads its backlog, where matches may lie far apart.
-    async fn later_row(&mut self, index: usize, deadline: Instant) -> Option<Batch> {
+    async fn later_row(&mut self, index: usize) -> Option<Batch> {
+        let mut moved = (None, Instant::now());
         loop {
             // Read first: whatever the lane was given by then is in the inbox.
-            let expects_more = self.expects_backlog() && Instant::now() < deadline;
+            let given = self.given();
+            if given != moved.0 {
+                moved = (given, Instant::now());
+            }
+            let expects_more = self.expects_backlog() && moved.1.elapsed() < self.lane.patience();
             self.receive();
             let batch = self.queue.single(index);
             if batch.is_some() || !expects_more {
@@ -359,10 +363,10 @@ impl Courier {
 
     /// A lane that is full, or has failed, brings no more.
     fn expects_backlog(&self) -> bool {
-        let is_behind =
-            |upstream: Arc<dyn Upstream>| upstream.is_behind(&self.origin, self.lane.id);
+        let has_backlog =
+            |upstream: Arc<dyn Upstream>| upstream.has_backlog(&self.origin, self.lane.id);
         let is_sound = self.queue.first().is_some_and(|it| !it.ack().is_void());
-        is_sound && self.lane.gate().is_ok() && self.upstream.upgrade().is_some_and(is_behind)
+        is_sound && self.lane.gate().is_ok() && self.upstream.upgrade().is_some_and(has_backlog)
     }
 
     fn has_all_before(&self, end: Position, given: Option<i64>) -> bool {

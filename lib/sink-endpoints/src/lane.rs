@@ -51,7 +51,8 @@ struct State {
     trouble: Option<Trouble>,
     /// In a row.
     failures: u32,
-    doubts: u32,
+    /// By [`Opened::name`]: what one table takes says nothing of another.
+    doubts: HashMap<Arc<str>, u32>,
     next_lookup: Instant,
     /// Rises with whatever outdates a lookup that is under way.
     generation: u64,
@@ -62,7 +63,14 @@ struct State {
 struct Trouble {
     reason: String,
     /// Whose write failed. Only its success shows that the trouble is over.
-    partition: Option<PartitionId>,
+    queue: Option<QueueKey>,
+}
+
+impl Trouble {
+    /// Under any claim on its partition.
+    fn is_of(&self, (partition, _, target): &QueueKey) -> bool {
+        (self.queue.as_ref()).is_some_and(|it| it.0 == *partition && it.2 == *target)
+    }
 }
 
 /// A partition, the epoch of the claim on it, and an [`Opened::name`].
@@ -97,7 +105,7 @@ impl Lane {
                 targets: None,
                 trouble: None,
                 failures: 0,
-                doubts: 0,
+                doubts: HashMap::default(),
                 next_lookup: now,
                 generation: 0,
                 asked_at: now,
@@ -118,6 +126,7 @@ impl Lane {
         if own.version > state.own.version {
             if own.rows != state.own.rows {
                 (state.trouble, state.failures) = (None, 0);
+                state.doubts.clear();
                 self.look_up_in(&mut state, Duration::ZERO);
             }
             state.own = Arc::new(own.clone());
@@ -204,26 +213,31 @@ impl Lane {
     }
 
     /// Returns how many refusals running may not have been the rows' fault, with this one.
-    pub fn count_doubt(&self) -> u32 {
+    pub fn count_doubt(&self, target: &Arc<str>) -> u32 {
         let mut state = self.state.lock();
-        state.doubts += 1;
-        state.doubts
+        let doubts = state.doubts.entry(target.clone()).or_default();
+        *doubts += 1;
+        *doubts
     }
 
-    pub fn succeed(&self, partition: &PartitionId) {
+    pub fn succeed(&self, queue: &QueueKey) {
+        self.state.lock().doubts.remove(&queue.2);
+        self.end_trouble(queue);
+    }
+
+    /// The queue's rows are written, if only by an earlier try.
+    pub fn end_trouble(&self, queue: &QueueKey) {
         let mut state = self.state.lock();
-        state.doubts = 0;
-        let is_over = |trouble: &Trouble| trouble.partition.as_ref() == Some(partition);
-        if state.targets.is_some() && state.trouble.as_ref().is_some_and(is_over) {
+        if state.targets.is_some() && state.trouble.as_ref().is_some_and(|it| it.is_of(queue)) {
             (state.trouble, state.failures) = (None, 0);
         }
     }
 
     /// Closes the gate until the back-off is over, and the targets have been looked up again.
-    pub fn fail(&self, opened: &Opened, partition: &PartitionId, fault: &Fault) {
+    pub fn fail(&self, opened: &Opened, queue: &QueueKey, fault: &Fault) {
         let mut state = self.state.lock();
         if opened.own.rows == state.own.rows {
-            self.back_off(&mut state, Some(partition), fault);
+            self.back_off(&mut state, Some(queue), fault);
         }
     }
 
@@ -282,20 +296,20 @@ impl Lane {
         bytes >= most || self.rows.load(Relaxed) * times >= limits.lane_rows()
     }
 
-    fn back_off(&self, state: &mut State, partition: Option<&PartitionId>, fault: &Fault) {
+    fn back_off(&self, state: &mut State, queue: Option<&QueueKey>, fault: &Fault) {
         let mut wait = match fault {
             Fault::Later(_, asked) => backoff(state.failures).max(*asked),
             Fault::Partial(_) => FIRST_WAIT_TO_REPEAT * (1 << state.failures.min(8)),
             _ => backoff(state.failures),
         };
         // The writes of several partitions that fail together are one failure.
-        match state.targets.is_none() && partition.is_some() {
+        match state.targets.is_none() && queue.is_some() {
             true => wait = wait.max(state.next_lookup.saturating_duration_since(Instant::now())),
             false => state.failures += 1,
         }
         state.trouble = Some(Trouble {
             reason: fault.to_string(),
-            partition: partition.cloned(),
+            queue: queue.cloned(),
         });
         self.look_up_in(state, wait);
     }

@@ -1,11 +1,12 @@
 //! Elasticsearch and OpenSearch: `_bulk`, with each delivery's id as its document's.
 
-use std::collections::BTreeMap;
+use std::{cell::LazyCell, collections::BTreeMap};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
 use databus_pipeline::DeliveryId;
+use databus_rules::{Facts, Path};
 use databus_sink::columns::Value;
 use reqwest::{Method, StatusCode, header::CONTENT_TYPE};
 use serde::Deserialize;
@@ -18,6 +19,10 @@ use crate::{
 
 const INDEX: &[u8] = br#"{"index""#;
 const CREATE: &[u8] = br#"{"create""#;
+/// Ends the action of a document with a stray time. To the server the space means nothing.
+const STRAY: &[u8] = b" \n";
+/// How far an event's time may be from its Kafka timestamp, and not be stray.
+const TIMELY_MILLISECONDS: u64 = 24 * 60 * 60 * 1000;
 /// The errors that are a document's own. Others with status 400 are the cluster's.
 const REFUSALS: [&str; 9] = [
     "mapper_parsing_exception",
@@ -48,8 +53,8 @@ struct Index {
     document: Document,
     /// An event may then name an index that is absent, and may not be created.
     is_named_by_events: bool,
-    /// So may one with a stray time. But the index of the present may be missing too.
-    is_dated_by_events: bool,
+    /// Where an event has the time that names its index. A stray time may name an absent one.
+    time: Option<Path>,
 }
 
 #[derive(Deserialize)]
@@ -111,11 +116,15 @@ impl Client for Search {
     }
 
     async fn open(&self, target: &Target) -> Result<Box<dyn Writer>, Fault> {
+        let time = target
+            .time
+            .as_ref()
+            .filter(|_| target.place().contains("{time"));
         Ok(Box::new(Index {
             cluster: self.clone(),
             document: Document::new(target),
             is_named_by_events: ["{$", "{var."].iter().any(|it| target.place().contains(it)),
-            is_dated_by_events: target.time.is_some() && target.place().contains("{time"),
+            time: time.and_then(|path| path.parse().ok()),
         }))
     }
 }
@@ -132,7 +141,12 @@ impl Writer for Index {
         write_json(Value::String(input.place), out);
         out.extend(br#","_id":""#);
         out.extend(DeliveryId(input.record.facts.id).hex());
-        out.extend(b"\"}}\n");
+        out.extend(b"\"}}");
+        out.extend(if self.has_stray_time(&input.record.facts) {
+            STRAY
+        } else {
+            b"\n"
+        });
         self.document.write(input.record, input.scratch, out)?;
         out.push(b'\n');
         Ok(())
@@ -143,10 +157,15 @@ impl Writer for Index {
         let mut items = cluster.bulk(request.body, count).await?;
         self.create_in_data_streams(request.body, &mut items)
             .await?;
-        let is_absence_stray = self.is_named_by_events
-            || (self.is_dated_by_events && items.iter().any(Item::is_taken));
+        let actions = request
+            .body
+            .iter()
+            .flat_map(|piece| lines(piece))
+            .step_by(2);
         let mut written = Written::default();
+        let actions = LazyCell::new(|| Vec::from_iter(actions));
         for (row, item) in items.iter().enumerate().filter(|(_, it)| !it.is_taken()) {
+            let is_absence_stray = self.is_named_by_events || actions[row].ends_with(STRAY);
             let (name, cause) = (cluster.0.server, cluster.0.quote(&item.cause()));
             match item.status {
                 _ if item.is_refusal(is_absence_stray) => {
@@ -164,7 +183,19 @@ impl Writer for Index {
     }
 }
 
+fn lines(rows: &[u8]) -> impl Iterator<Item = &[u8]> {
+    rows.split_inclusive(|&byte| byte == b'\n')
+}
+
 impl Index {
+    fn has_stray_time(&self, facts: &Facts) -> bool {
+        let time = self.time.as_ref();
+        let is_far = |at: jiff::Timestamp| {
+            at.as_millisecond().abs_diff(facts.timestamp) > TIMELY_MILLISECONDS
+        };
+        time.is_some() && facts.timestamp >= 0 && Facts { time, ..*facts }.time().is_ok_and(is_far)
+    }
+
     /// A data stream takes only `create`, and answers 409 for a document that it has already.
     async fn create_in_data_streams(
         &self,
@@ -176,7 +207,7 @@ impl Index {
             return Ok(());
         }
         let body = body.concat();
-        let lines = Vec::from_iter(body.split_inclusive(|&byte| byte == b'\n'));
+        let lines = Vec::from_iter(lines(&body));
         let again = items.iter_mut().zip(lines.chunks(2));
         let (again, rows): (Vec<_>, Vec<_>) = again.filter(|(item, _)| wants_create(item)).unzip();
         let rows = rows

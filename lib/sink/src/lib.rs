@@ -62,8 +62,8 @@ pub trait Upstream: Send + Sync {
     /// The first offset that the lane has not been given, or `None` if the claim has ended.
     fn given(&self, origin: &Origin, lane: LaneId) -> Option<i64>;
 
-    /// Whether the live reader has passed events that the lane has yet to be given.
-    fn is_behind(&self, origin: &Origin, lane: LaneId) -> bool;
+    /// Whether a catch-up, a replay or a redrive has more events to give the lane.
+    fn has_backlog(&self, origin: &Origin, lane: LaneId) -> bool;
 
     /// Starts a dead letter. The ack awaits it, and fails if it cannot be written.
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed>;

@@ -201,6 +201,9 @@ impl<'a> Ownership<'a> {
             partition.progress.lock().retention = retention.get(&partition.id().topic).copied();
             let checkpoint = partition.checkpoint(self.source);
             partition.books.settle(self.source, &checkpoint);
+            partition
+                .buried
+                .settle(&self.source.plan.load(), &checkpoint);
             let stored = self.stored.get(partition.id());
             if stored.is_none_or(|(stored, at)| *stored != checkpoint || at.elapsed() > REFRESH) {
                 due.push((partition, checkpoint));

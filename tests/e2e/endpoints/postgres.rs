@@ -296,6 +296,38 @@ fn a_trigger_that_raises_for_every_row_holds_the_rule() {
 }
 
 #[test]
+fn a_table_that_takes_every_row_does_not_release_the_brake_of_another() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    let table = &rig.table;
+    rig.server.sql(&format!(
+        "CREATE TABLE {table}_b (n bigint) PARTITION BY RANGE (n)"
+    ));
+    let [source, destination, rule] = rig.documents();
+    let column = json!({"name": "n", "from": "$.n", "type": "int64"});
+    let other =
+        json!({"destination": "warehouse", "table": format!("{table}_b"), "columns": [column]});
+    let targets = [rule.0["to"][0].clone(), other];
+    let databus = Databus::running([source, destination, rule.with("to", targets)]);
+
+    rig.send(0..400);
+    databus.await_held("all", "20 events running");
+    let letters = || rig.input.dead_letters().contents().len();
+    eventually(letters, |&letters| letters >= 24);
+    rig.server.sql(&format!(
+        "CREATE TABLE {table}_c PARTITION OF {table}_b DEFAULT"
+    ));
+
+    rig.expect(&databus, 0..400);
+    assert!(letters() < 35, "{}", letters());
+    await_answer(
+        &rig,
+        "SELECT count(*) FROM TABLE_b",
+        &(400 - letters()).to_string(),
+    );
+}
+
+#[test]
 fn a_run_of_refused_rows_ends_though_one_event_gives_them_all() {
     let rig = Rig::new(Postgres);
     rig.create();

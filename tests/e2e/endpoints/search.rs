@@ -60,15 +60,17 @@ pub fn a_stray_time_is_a_dead_letter_and_a_missing_present_index_a_hold(rig: &Ri
     let index = format!("{name}-{{time:%Y}}");
     let target = json!({"destination": "warehouse", "index": index, "time": "$.at"});
     let databus = Databus::running([source, destination, rule.with("to", [target])]);
-    let event = |n, year| json!({"n": n, "at": format!("{year}-06-01T00:00:00Z")});
+    let now = jiff::Timestamp::now();
+    let event = |n, at: jiff::Timestamp| json!({"n": n, "at": at});
 
-    rig.send_events([event(0, 1970), event(2, 2027), event(4, 2027)]);
+    rig.send_events([event(0, jiff::Timestamp::UNIX_EPOCH)]);
+    assert_cause(&rig.input.dead_letters().read(1)[0], "-1970");
+    rig.send_events([event(2, now), event(4, now)]);
     databus.await_held("all", "no such index");
-    rig.expect_no_letters();
-    server.http(Method::PUT, &format!("{name}-2027"), "");
+    server.http(Method::PUT, &format!("{name}-{}", now.strftime("%Y")), "");
 
     rig.expect(&databus, [2, 4]);
-    assert_cause(&rig.input.dead_letters().read(1)[0], "-1970");
+    assert_eq!(rig.input.dead_letters().contents().len(), 1);
 }
 
 pub fn a_data_stream_gets_each_document_once(rig: &Rig) {

@@ -1,6 +1,6 @@
 //! What is particular to webhooks.
 
-use databus_testkit::{Databus, Method, ServerKind::Webhook, eventually};
+use databus_testkit::{Databus, Document, Method, Record, ServerKind::Webhook, eventually};
 use serde_json::{Value, json};
 
 use super::rig::{Rig, UNSPEAKABLE, event};
@@ -104,6 +104,42 @@ fn a_run_of_bad_events_ends_though_the_next_match_lies_far_ahead() {
 
     rig.expect(&databus, [44]);
     rig.input.dead_letters().read(22);
+}
+
+#[test]
+fn a_redrive_passes_a_run_of_bad_letters_though_the_next_lies_far_ahead() {
+    let rig = Rig::new(Webhook);
+    let [source, destination, rule] = rig.documents();
+    let unfit = |rule: Document| rule.with("to.0.columns.0.from", "$.absent");
+    let other = unfit(rule.clone().with("name", "other").when("!$.level"));
+    let rule = rule.when("$.level");
+    let databus = Databus::running([source, destination, unfit(rule.clone()), other]);
+    let bad = (0..22).map(|n| json!({"n": 2 * n, "level": UNSPEAKABLE}));
+    let others = (100..5100).map(|n| json!({"n": 2 * n}));
+    rig.send_events(bad.chain(others));
+    rig.input.dead_letters().read(5022);
+    rig.send(44..45);
+    rig.input.dead_letters().read(5023);
+    databus.apply([rule]);
+
+    databus.cli(&["redrive", "growth/all"]);
+
+    rig.expect(&databus, [44]);
+}
+
+#[test]
+fn a_held_rule_writes_each_dead_letter_once() {
+    let rig = Rig::new(Webhook);
+    let databus = rig.run();
+    answer_next(&rig, json!(vec![json!([503, {}]); 4]));
+
+    let unfit = Record::from(json!({"id": 2}));
+    rig.input
+        .send([event(0).into(), unfit, event(4).into()].map(|it| Record { partition: 0, ..it }));
+
+    rig.expect(&databus, [0, 4]);
+    assert!(requests(&rig, &rig.table).len() > 4);
+    assert_eq!(rig.input.dead_letters().contents().len(), 1);
 }
 
 #[test]

@@ -82,10 +82,8 @@ async fn look_up(lane: &Lane, own: &Arc<Own>) -> Result<Vec<Arc<Opened>>, Fault>
 fn accept(state: &mut State, targets: Vec<Arc<Opened>>, interval: Duration) {
     // After a failed write, a lookup proves nothing, unless no rows have come since the last one.
     let is_unproven = |trouble: &Trouble| {
-        trouble.partition.as_ref().is_some_and(|failed| {
-            let mut waiting = state.inboxes.keys();
-            state.targets.is_none() || waiting.any(|(partition, ..)| partition == failed)
-        })
+        let is_waiting = || state.inboxes.keys().any(|queue| trouble.is_of(queue));
+        trouble.queue.is_some() && (state.targets.is_none() || is_waiting())
     };
     if !state.trouble.as_ref().is_some_and(is_unproven) {
         (state.trouble, state.failures) = (None, 0);
