@@ -319,4 +319,8 @@ impl Upstream for Memory {
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed> {
         panic!("a row was refused: {}", rejection.reason)
     }
+
+    fn is_buried(&self, _: &Rejection) -> bool {
+        false
+    }
 }

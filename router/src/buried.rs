@@ -15,7 +15,7 @@ use crate::plan::Plan;
 const MOST: usize = 4096;
 
 /// A lane, an offset and a delivery.
-type Key = (LaneId, i64, DeliveryId);
+pub type Key = (LaneId, i64, DeliveryId);
 
 /// One partition's.
 #[derive(Clone, Default)]

@@ -7,7 +7,7 @@ use databus_model::LaneId;
 use databus_pipeline::{DeadLetter, Delivery};
 use databus_sink::{Closed, Origin, Rejection, Shipment, Upstream};
 
-use crate::{activity::Shipped, dead_letters, partition::Partition, source::Source};
+use crate::{activity::Shipped, buried::Key, dead_letters, partition::Partition, source::Source};
 
 impl Upstream for Source {
     fn given(&self, origin: &Origin, lane: LaneId) -> Option<i64> {
@@ -19,14 +19,13 @@ impl Upstream for Source {
     }
 
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed> {
+        if self.is_buried(rejection) {
+            return Ok(());
+        }
         let (on_its_way, ack) = Letter::new(rejection.offset);
         let partition = self.claimed(rejection.origin);
         if let Some(Partition { buried, .. }) = partition.as_deref() {
-            let key = (rejection.lane, rejection.offset, rejection.id);
-            if buried.has(key) {
-                return Ok(());
-            }
-            buried.watch(key, &ack);
+            buried.watch(key(rejection), &ack);
         }
         let letter = DeadLetter {
             event: 0,
@@ -63,6 +62,14 @@ impl Upstream for Source {
         self.meters.activity.add_parcels(rejected);
         Ok(())
     }
+
+    fn is_buried(&self, rejection: &Rejection) -> bool {
+        (self.claimed(rejection.origin)).is_some_and(|it| it.buried.has(key(rejection)))
+    }
+}
+
+fn key(rejection: &Rejection) -> Key {
+    (rejection.lane, rejection.offset, rejection.id)
 }
 
 impl Source {

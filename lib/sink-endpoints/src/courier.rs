@@ -10,6 +10,7 @@ use std::{
 use databus_sink::{Origin, Rejection, Shipment, Upstream};
 use tokio::{
     sync::{
+        OwnedSemaphorePermit,
         mpsc::{self, UnboundedReceiver, UnboundedSender},
         watch,
     },
@@ -49,6 +50,8 @@ pub struct Courier {
     gathered: usize,
     /// How many of the next rows were refused just before a later one was taken.
     blamed: usize,
+    /// Its team's and its destination's, while it makes requests.
+    turns: Option<[OwnedSemaphorePermit; 2]>,
 }
 
 /// Why the queue is dropped.
@@ -72,6 +75,7 @@ impl Courier {
             awaited: None,
             gathered: 0,
             blamed: 0,
+            turns: None,
         };
         lane.shared
             .runtime
@@ -84,12 +88,12 @@ impl Courier {
             let lane = self.lane.clone();
             let outcome = match lane.turn().await {
                 Some(_of_lane) => {
-                    let _of_team = lane.shared.turn(&opened.own.team).await;
+                    self.take_turns(&opened).await;
                     self.deliver(&opened).await
                 }
                 None => Err(Halt::Stale),
             };
-            self.gathered = 0;
+            (self.gathered, self.turns) = (0, None);
             let Err(halt) = outcome else {
                 continue;
             };
@@ -99,6 +103,12 @@ impl Courier {
                 lane.fail(&opened, &self.key, &fault);
             }
             self.queue.clear();
+        }
+    }
+
+    async fn take_turns(&mut self, opened: &Opened) {
+        if self.turns.is_none() {
+            self.turns = Some(self.lane.shared.turn(&opened.own.team).await);
         }
     }
 
@@ -215,6 +225,7 @@ impl Courier {
                         continue;
                     }
                     self.bury(0, &reason).await?;
+                    self.pass_buried(opened, progress, &reason).await?;
                     1
                 }
                 Err(fault) => return Err(fault.into()),
@@ -244,13 +255,11 @@ impl Courier {
         if doubts <= MAX_DOUBTS || (!can_probe && doubts.is_multiple_of(2)) {
             return Ok(true);
         }
-        if can_probe && let Some(refused) = self.probe(progress).await? {
+        if can_probe && let Some(refused) = self.probe(opened, progress).await? {
             self.lane.succeed(&self.key);
             self.blamed = refused;
             return Ok(false);
         }
-        // Or a retry would spend its one dead letter on a row that has had one, for ever.
-        progress.skip_to(self.queue.batch(1).start).await?;
         Err(Halt::Fault(Fault::Trouble(format!(
             "{MAX_DOUBTS} events running were refused, so the destination's secret, partitions or \
              triggers may be at fault; `dead-letters` has the cause"
@@ -259,11 +268,16 @@ impl Courier {
 
     /// Tries the later rows in order, and says how many come before the first that is taken. That
     /// one is sent again in its turn.
-    async fn probe(&mut self, progress: &mut Progress<'_>) -> Result<Option<usize>, Halt> {
+    async fn probe(
+        &mut self,
+        opened: &Opened,
+        progress: &mut Progress<'_>,
+    ) -> Result<Option<usize>, Halt> {
         for index in 1..=PROBES {
             let Some(batch) = self.later_row(index).await else {
                 break;
             };
+            self.take_turns(opened).await;
             match progress.write(&batch, self.lane.patience()).await {
                 Ok(_) => return Ok(Some(index)),
                 Err(Fault::Refused(_)) => {}
@@ -288,6 +302,7 @@ impl Courier {
             if batch.is_some() || !expects_more {
                 return batch;
             }
+            self.turns = None;
             sleep(BACKLOG_POLL).await;
         }
     }
@@ -322,9 +337,25 @@ impl Courier {
         }
     }
 
-    async fn bury(&self, row: usize, reason: &str) -> Result<(), Halt> {
+    /// Stores that the first row has had its dead letter. If the lane fails next, a retry would
+    /// otherwise try the row again, and the table might take it too.
+    async fn pass_buried(
+        &self,
+        opened: &Opened,
+        progress: &mut Progress<'_>,
+        reason: &str,
+    ) -> Result<(), Halt> {
+        let is_written = |it: Arc<dyn Upstream>| it.is_buried(&self.rejection(0, reason));
+        match self.await_letters(opened, 1).await {
+            Err(Halt::Stale) if self.upstream.upgrade().is_some_and(is_written) => {}
+            awaited => awaited?,
+        }
+        Ok(progress.skip_to(self.queue.batch(1).end).await?)
+    }
+
+    fn rejection<'a>(&'a self, row: usize, reason: &'a str) -> Rejection<'a> {
         let (parcel, row) = self.queue.row(row);
-        let rejection = Rejection {
+        Rejection {
             origin: &self.origin,
             lane: self.lane.id,
             own: &parcel.opened.own,
@@ -333,7 +364,11 @@ impl Courier {
             offset: parcel.rows[row].position.offset,
             reason,
             ack: parcel.ack(),
-        };
+        }
+    }
+
+    async fn bury(&self, row: usize, reason: &str) -> Result<(), Halt> {
+        let rejection = self.rejection(row, reason);
         let started = Instant::now();
         loop {
             let buried = self.upstream.upgrade().ok_or(Halt::Stale)?.bury(&rejection);

@@ -115,11 +115,11 @@ impl<'a> Progress<'a> {
 
     /// Every row before `next` is written or dead-lettered, and none is in doubt.
     pub async fn skip_to(&mut self, next: Position) -> Result<(), Fault> {
-        // The store's progress has moved with each attempt already.
-        if self.opened.writer.keeping() == Keeping::WithRows {
-            self.write(&Batch::empty(next), LOOKUP_PATIENCE).await?;
+        match self.opened.writer.keeping() {
+            Keeping::Nowhere => Ok(()),
+            Keeping::InStore { .. } => self.save(next, None).await,
+            Keeping::WithRows => (self.write(&Batch::empty(next), LOOKUP_PATIENCE).await).map(drop),
         }
-        Ok(())
     }
 
     pub async fn write(&mut self, batch: &Batch, patience: Duration) -> Result<Written, Fault> {

@@ -8,6 +8,7 @@ use databus_model::{Endpoint, Guarantee, Target};
 use databus_pipeline::DeliveryId;
 use databus_rules::{Facts, Path};
 use databus_sink::columns::Value;
+use jiff::{SignedDuration, Timestamp};
 use reqwest::{Method, StatusCode, header::CONTENT_TYPE};
 use serde::Deserialize;
 
@@ -21,8 +22,7 @@ const INDEX: &[u8] = br#"{"index""#;
 const CREATE: &[u8] = br#"{"create""#;
 /// Ends the action of a document with a stray time. To the server the space means nothing.
 const STRAY: &[u8] = b" \n";
-/// How far an event's time may be from its Kafka timestamp, and not be stray.
-const TIMELY_MILLISECONDS: u64 = 24 * 60 * 60 * 1000;
+const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// The errors that are a document's own. Others with status 400 are the cluster's.
 const REFUSALS: [&str; 9] = [
     "mapper_parsing_exception",
@@ -188,12 +188,16 @@ fn lines(rows: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Index {
+    /// A producer with a wrong clock may stamp the Kafka record with the same time.
     fn has_stray_time(&self, facts: &Facts) -> bool {
         let time = self.time.as_ref();
-        let is_far = |at: jiff::Timestamp| {
-            at.as_millisecond().abs_diff(facts.timestamp) > TIMELY_MILLISECONDS
+        let is_stray = |at: Timestamp| {
+            let stamped = Timestamp::from_millisecond(facts.timestamp).ok();
+            let stamped = stamped.filter(|_| facts.timestamp >= 0);
+            stamped.is_some_and(|it| it.duration_since(at).abs() > DAY)
+                || !(-DAY..=DAY * 365).contains(&Timestamp::now().duration_since(at))
         };
-        time.is_some() && facts.timestamp >= 0 && Facts { time, ..*facts }.time().is_ok_and(is_far)
+        time.is_some() && Facts { time, ..*facts }.time().is_ok_and(is_stray)
     }
 
     /// A data stream takes only `create`, and answers 409 for a document that it has already.

@@ -67,6 +67,9 @@ pub trait Upstream: Send + Sync {
 
     /// Starts a dead letter. The ack awaits it, and fails if it cannot be written.
     fn bury(&self, rejection: &Rejection) -> Result<(), Closed>;
+
+    /// Whether its dead letter is known to be written, whatever has become of its lane since.
+    fn is_buried(&self, rejection: &Rejection) -> bool;
 }
 
 /// A delivery that its sink had taken, and that the destination will never take.

@@ -1,6 +1,6 @@
 //! What is particular to Elasticsearch and OpenSearch.
 
-use databus_testkit::{Databus, Method, eventually};
+use databus_testkit::{Databus, Method, Record, eventually};
 use serde_json::json;
 
 use super::rig::Rig;
@@ -65,12 +65,20 @@ pub fn a_stray_time_is_a_dead_letter_and_a_missing_present_index_a_hold(rig: &Ri
 
     rig.send_events([event(0, jiff::Timestamp::UNIX_EPOCH)]);
     assert_cause(&rig.input.dead_letters().read(1)[0], "-1970");
+    let wrong_clock: jiff::Timestamp = "2000-01-01T00:00:00Z".parse().unwrap();
+    rig.input.send([Record {
+        timestamp: Some(wrong_clock.as_millisecond()),
+        ..event(1, wrong_clock).into()
+    }]);
+    let letters = rig.input.dead_letters().read(2);
+    let letter = letters.iter().find(|it| it.text().contains("2000-01-01"));
+    assert_cause(letter.unwrap(), "-2000");
     rig.send_events([event(2, now), event(4, now)]);
     databus.await_held("all", "no such index");
     server.http(Method::PUT, &format!("{name}-{}", now.strftime("%Y")), "");
 
     rig.expect(&databus, [2, 4]);
-    assert_eq!(rig.input.dead_letters().contents().len(), 1);
+    assert_eq!(rig.input.dead_letters().contents().len(), 2);
 }
 
 pub fn a_data_stream_gets_each_document_once(rig: &Rig) {
