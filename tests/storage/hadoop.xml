@@ -35,9 +35,9 @@
       <version>4.11.0</version>
     </dependency>
     <dependency>
-      <groupId>junit</groupId>
-      <artifactId>junit</artifactId>
-      <version>4.13.2</version>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter-api</artifactId>
+      <version>5.13.3</version>
     </dependency>
     <dependency>
       <groupId>javax.xml.bind</groupId>

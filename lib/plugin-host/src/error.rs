@@ -73,8 +73,7 @@ impl Fault {
                 "it aborted (in Python, often by using the system's clock, files or randomness)"
                     .to_owned(),
             ),
-            // wasmtime does not export this error's type.
-            None if cause.contains("fuel") => Self::output(limits),
+            Some(Trap::HostcallFuelExhausted) => Self::output(limits),
             _ => Self::Trap(clip(cause.trim_start_matches("wasm trap: "))),
         }
     }
