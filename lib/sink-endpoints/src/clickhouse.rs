@@ -1,14 +1,14 @@
 //! ClickHouse: `INSERT` over HTTP, under a deduplication token.
 
+mod seal;
 mod types;
 
-use std::{collections::BTreeMap, io::Write};
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
 use databus_sink::columns::{Field, Value};
-use flate2::{Compression, write::GzEncoder};
 use reqwest::{RequestBuilder, header::CONTENT_ENCODING};
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -101,8 +101,8 @@ impl ClickHouse {
         Ok(Self(Http::new("ClickHouse", address)?))
     }
 
-    fn post(&self, body: Vec<u8>) -> RequestBuilder {
-        self.0.post(self.0.url.clone(), &[body.into()])
+    fn post(&self, body: &[Bytes]) -> RequestBuilder {
+        self.0.post(self.0.url.clone(), body)
     }
 
     async fn run(&self, request: RequestBuilder) -> Result<String, Fault> {
@@ -133,7 +133,7 @@ impl ClickHouse {
 
     async fn select<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>, Fault> {
         let query = format!("{query} FORMAT JSONEachRow");
-        let text = self.run(self.post(query.into())).await?;
+        let text = self.run(self.post(&[query.into()])).await?;
         let rows = text.lines().map(serde_json::from_str);
         rows.collect::<Result<_, _>>()
             .map_err(|it| self.0.foreign(it))
@@ -264,7 +264,10 @@ impl Writer for Table {
     async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
         let mut parameters = self.parameters.clone();
         parameters.extend(self.has_tokens.then(|| (TOKEN, request.token.to_owned())));
-        let insert = self.server.post(sealed(request.body)).query(&parameters);
+        let insert = self
+            .server
+            .post(&seal::sealed(request.body))
+            .query(&parameters);
         let insert = insert.header(CONTENT_ENCODING, "gzip");
         match self.server.run(insert).await {
             Ok(text) if text.trim().is_empty() => Ok(Written::default()),
@@ -294,15 +297,6 @@ impl Definition {
         let size = sizes.find_map(|it| it.strip_prefix(self.window())?.strip_prefix(" = "))?;
         Some(size.trim_matches('\'') != "0")
     }
-}
-
-/// In gzip's frame, uncompressed. Older servers take a broken connection for the end of a plain
-/// body, and would store half a row and use up the token of the whole batch.
-fn sealed(rows: &[Bytes]) -> Vec<u8> {
-    let size: usize = rows.iter().map(Bytes::len).sum();
-    let mut frame = GzEncoder::new(Vec::with_capacity(size + size / 64), Compression::none());
-    let written = rows.iter().try_for_each(|piece| frame.write_all(piece));
-    (written.and_then(|()| frame.finish())).expect("a vector takes every write")
 }
 
 /// Its code and the start of its message, if the answer is one.
