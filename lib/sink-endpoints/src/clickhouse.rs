@@ -6,7 +6,6 @@ mod types;
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
 use databus_sink::columns::{Field, Value};
 use reqwest::{RequestBuilder, header::CONTENT_ENCODING};
@@ -101,8 +100,8 @@ impl ClickHouse {
         Ok(Self(Http::new("ClickHouse", address)?))
     }
 
-    fn post(&self, body: &[Bytes]) -> RequestBuilder {
-        self.0.post(self.0.url.clone(), body)
+    fn post(&self, body: Vec<u8>) -> RequestBuilder {
+        self.0.post(self.0.url.clone(), &[body.into()])
     }
 
     async fn run(&self, request: RequestBuilder) -> Result<String, Fault> {
@@ -133,7 +132,7 @@ impl ClickHouse {
 
     async fn select<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>, Fault> {
         let query = format!("{query} FORMAT JSONEachRow");
-        let text = self.run(self.post(&[query.into()])).await?;
+        let text = self.run(self.post(query.into())).await?;
         let rows = text.lines().map(serde_json::from_str);
         rows.collect::<Result<_, _>>()
             .map_err(|it| self.0.foreign(it))
@@ -266,7 +265,7 @@ impl Writer for Table {
         parameters.extend(self.has_tokens.then(|| (TOKEN, request.token.to_owned())));
         let insert = self
             .server
-            .post(&seal::sealed(request.body))
+            .post(seal::sealed(request.body))
             .query(&parameters);
         let insert = insert.header(CONTENT_ENCODING, "gzip");
         match self.server.run(insert).await {

@@ -175,7 +175,7 @@ impl Courier {
         let count = match progress.in_doubt() {
             None => self.queue.fitting(shared.limits),
             Some(end) => match self.queue.count_before(end) {
-                0 => return Ok(progress.pass(end).await?),
+                0 => return Ok(progress.skip_to(end).await?),
                 count if self.queue.are_alike(count) => count,
                 _ => return Err(Halt::Stale),
             },

@@ -108,12 +108,7 @@ impl<'a> Progress<'a> {
         Some(self.document.attempt.as_ref()?.end)
     }
 
-    /// The rule no longer makes any of the rows in doubt.
-    pub async fn pass(&mut self, end: Position) -> Result<(), Fault> {
-        self.save(end, None).await
-    }
-
-    /// Every row before `next` is written or dead-lettered, and none is in doubt.
+    /// Every row before `next` is written, dead-lettered, or no longer made by the rule.
     pub async fn skip_to(&mut self, next: Position) -> Result<(), Fault> {
         match self.opened.writer.keeping() {
             Keeping::Nowhere => Ok(()),
