@@ -161,14 +161,12 @@ impl Store {
 
     /// The replays, running or ended, that any of these lanes belong to.
     pub async fn replays_with(&self, lanes: &[LaneId]) -> Result<Vec<Replay>> {
-        let lanes = BTreeSet::from_iter(lanes);
-        let Some(first) = lanes.first() else {
+        if lanes.is_empty() {
             return Ok(Vec::new());
-        };
-        // A replay takes its id after its lanes have theirs.
-        let sql = "SELECT document FROM replays WHERE id > $1";
+        }
+        let lanes = BTreeSet::from_iter(lanes);
         let mut session = self.database.reader().await?;
-        let rows = session.rows(sql, &[(first.0 as i64).into()]).await?;
+        let rows = session.rows("SELECT document FROM replays", &[]).await?;
         let mut replays: Vec<Replay> = from_documents(rows)?;
         replays.retain(|replay| replay.lanes.values().any(|lane| lanes.contains(lane)));
         Ok(replays)

@@ -92,9 +92,10 @@ async fn a_recreated_topic_leaves_gaps_and_no_rows_or_replays(db: Fixture) {
         [(70, 100, vec![lane]), (20, 50, vec![replay.lanes[&lane]])]
     );
     assert_eq!(db.progress(&replay).await.0, ReplayState::Done);
-    let lanes = [lane, replay.lanes[&lane]];
-    let found = db.store.replays_with(&lanes).await.unwrap();
-    assert_eq!(Vec::from_iter(found.iter().map(|it| it.id)), [replay.id]);
+    for (asked, ids) in [(replay.lanes[&lane], vec![replay.id]), (lane, vec![])] {
+        let found = db.store.replays_with(&[asked]).await.unwrap();
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.id)), ids);
+    }
 }
 
 async fn a_gap_waits_for_one_with_a_lower_id(db: Fixture) {
