@@ -23,7 +23,7 @@ mod wildcard;
 pub use self::{
     condition::Condition,
     diagnose::{Check, Pitfall, Seen, Survey, Warning, explain, member_path},
-    index::{Index, RuleSet, Scratch},
+    index::{GROUP, Index, RuleSet, Scratch},
     json::{InvalidJson, Json, Scanner},
     mistake::Mistake,
     path::Path,

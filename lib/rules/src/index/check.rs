@@ -56,7 +56,7 @@ impl Check {
 
     #[inline(always)]
     pub fn passes(&self, json: Json) -> bool {
-        let text = || json.as_str().map(str::as_bytes);
+        let text = || json.as_bytes();
         match self {
             Self::Text(short) => json.as_short() == Some(short.load()),
             Self::Start(short) => text().is_some_and(|text| text.starts_with(short.bytes())),

@@ -2,11 +2,17 @@
 //!
 //! A key may admit more than its condition does, but never less: every candidate is evaluated.
 
-use std::{hash::BuildHasher, net::IpAddr};
+use std::{
+    hash::{BuildHasher, Hasher},
+    net::IpAddr,
+};
 
 use foldhash::{HashMap, fast::FixedState};
 
-use super::slots::{META, Paths, Slot, VALUE};
+use super::{
+    paths::Paths,
+    slots::{META, Slot, VALUE},
+};
 use crate::{
     Json, Wildcard,
     condition::Clause,
@@ -228,16 +234,15 @@ impl View {
             Self::Text {
                 part,
                 folded: false,
-            } => part.hash_of(json.as_str()?),
-            Self::Text { part, folded: true } => part.hash_of(&fold_case(json.as_str()?)),
+            } => part.hash_of(json.as_bytes()?),
+            Self::Text { part, folded: true } => part.hash_of(fold_case(json.as_str()?).as_bytes()),
         }
     }
 }
 
 impl Part {
-    #[inline]
-    fn hash_of(self, text: &str) -> Option<u64> {
-        let text = text.as_bytes();
+    #[inline(always)]
+    fn hash_of(self, text: &[u8]) -> Option<u64> {
         Some(hash_bytes(match self {
             Self::Whole => text,
             Self::Start(length) => text.get(..length as usize)?,
@@ -260,7 +265,9 @@ impl Scale {
 
 #[inline]
 fn hash_bytes(bytes: &[u8]) -> u64 {
-    FixedState::default().hash_one(bytes)
+    let mut hasher = FixedState::default().build_hasher();
+    hasher.write(bytes);
+    hasher.finish()
 }
 
 fn number_place(number: f64) -> u128 {

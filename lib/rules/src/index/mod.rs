@@ -1,27 +1,36 @@
 //! The shared index: finds the rules that an event matches, at a cost that follows the matches.
 //!
 //! An event fills the [`slots`], the [`sieve`] turns those into candidates, and the [`program`]
-//! evaluates each candidate.
+//! evaluates each candidate. Among many rules each of those steps waits for memory, so a few events
+//! take each step together, and wait together.
 
 mod check;
 mod intervals;
 mod keys;
+mod names;
+mod paths;
+mod probes;
 mod program;
 mod sieve;
 mod slots;
 mod tags;
 mod variety;
 
-use std::sync::Arc;
+use std::{slice, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use self::{
+    paths::Paths,
     program::Program,
-    sieve::{Candidates, Filing, Sieves},
-    slots::{Filled, Paths, Slots, VALUE},
+    sieve::{Candidates, Filing, Seen, Sieves},
+    slots::{Filled, Slots, VALUE},
 };
 use crate::{Condition, Json};
+
+/// More events at once gain nothing.
+pub const GROUP: usize = 8;
 
 /// Up to this weight of conditions, building everything anew takes about a millisecond.
 const LIGHT: usize = 2_000;
@@ -52,8 +61,11 @@ pub struct Index<T> {
 /// The buffers that matching needs, reused from one event to the next.
 #[derive(Default)]
 pub struct Scratch {
-    slots: Slots,
-    candidates: Candidates,
+    slots: [Slots; GROUP],
+    candidates: [Candidates; GROUP],
+    /// For recent rules whose paths do not start with the base's.
+    own_slots: Slots,
+    seen: Seen,
 }
 
 struct Layer<T> {
@@ -128,6 +140,11 @@ impl<T: Clone> RuleSet<T> {
 }
 
 impl<T> Index<T> {
+    /// How many events to match at once. Each takes memory for every path.
+    pub fn group(&self) -> usize {
+        if self.base.paths.are_few() { GROUP } else { 1 }
+    }
+
     /// Calls `matched` once for each rule that the event matches, in no fixed order.
     /// `meta` is the document that `meta` conditions see.
     pub fn matches<'i>(
@@ -137,20 +154,45 @@ impl<T> Index<T> {
         scratch: &mut Scratch,
         mut matched: impl FnMut(&'i T),
     ) {
-        let (Scratch { slots, candidates }, base) = (scratch, &*self.base);
+        self.matches_each(&[[value, meta]], scratch, |_, rule| matched(rule));
+    }
+
+    /// The same for up to [`GROUP`] events, each a value and its metadata. `matched` also gets the
+    /// event's place, and these come in order.
+    pub fn matches_each<'i>(
+        &'i self,
+        events: &[[Option<Json>; 2]],
+        scratch: &mut Scratch,
+        mut matched: impl FnMut(usize, &'i T),
+    ) {
+        let (base, candidates) = (&*self.base, &mut scratch.candidates[..events.len()]);
         let sharing = self.recent.as_ref().filter(|_| base.paths.are_few());
-        let mut filled = sharing.unwrap_or(base).paths.fill(slots, [value, meta]);
-        base.matches(&filled, candidates, |place| {
-            if !self.removed.contains(&place) {
-                matched(&base.values[place as usize]);
-            }
-        });
-        if let Some(recent) = &self.recent {
-            if sharing.is_none() {
-                filled = recent.paths.fill(slots, [value, meta]);
-            }
-            recent.matches(&filled, candidates, |place| {
-                matched(&recent.values[place as usize])
+        let mut group = SmallVec::<_, GROUP>::new();
+        for (slots, roots) in scratch.slots.iter_mut().zip(events) {
+            group.push(sharing.unwrap_or(base).paths.fill(slots, *roots));
+        }
+        base.sieves.sift(&group, candidates, &mut scratch.seen);
+        for own in candidates.iter() {
+            own.rules.iter().for_each(|&start| base.program.warm(start));
+        }
+        for (event, (filled, own)) in group.iter().zip(candidates).enumerate() {
+            base.evaluate(filled, own, |place| {
+                if !self.removed.contains(&place) {
+                    matched(event, &base.values[place as usize]);
+                }
+            });
+            let Some(recent) = &self.recent else { continue };
+            let filled = match sharing {
+                Some(_) => filled,
+                None => &recent.paths.fill(&mut scratch.own_slots, events[event]),
+            };
+            (recent.sieves).sift(
+                slice::from_ref(filled),
+                slice::from_mut(own),
+                &mut scratch.seen,
+            );
+            recent.evaluate(filled, own, |place| {
+                matched(event, &recent.values[place as usize])
             });
         }
     }
@@ -181,13 +223,8 @@ impl<T> Layer<T> {
         }
     }
 
-    fn matches(&self, filled: &Filled, candidates: &mut Candidates, mut matched: impl FnMut(u32)) {
-        let candidates = self.sieves.sift(filled, candidates);
-        // In a loop of their own, the waits for memory overlap.
-        candidates
-            .iter()
-            .for_each(|&start| self.program.warm(start));
-        for &address in candidates {
+    fn evaluate(&self, filled: &Filled, candidates: &Candidates, mut matched: impl FnMut(u32)) {
+        for &address in &candidates.rules {
             if self.program.accepts(address, filled, None) {
                 matched(self.program.rule(address));
             }

@@ -5,7 +5,8 @@ use std::hint::black_box;
 
 use super::{
     check::Check,
-    slots::{Filled, MANY_VALUES, META, Paths, Slot, VALUE},
+    paths::Paths,
+    slots::{Filled, MANY_VALUES, META, Slot, VALUE},
 };
 use crate::{
     condition::{Clause, Side},
@@ -88,13 +89,20 @@ impl Program {
     #[inline(always)]
     pub fn accepts(&self, mut address: Address, filled: &Filled, within: Option<u32>) -> bool {
         while let Some(instruction) = self.0.get(address as usize) {
-            let passed = match (
-                &instruction.question,
-                filled.places(instruction.slot, within),
-            ) {
-                (Question::Check(check), &[only]) => check.passes(filled.json(only)),
-                (Question::Check(_), []) => false,
-                (_, places) => self.answer(instruction, places, filled, within),
+            let passed = if let Question::Check(Check::Text(text)) = &instruction.question
+                && within.is_none()
+                && let Some(only) = filled.only_short(instruction.slot)
+            {
+                only == text.load()
+            } else {
+                match (
+                    &instruction.question,
+                    filled.places(instruction.slot, within),
+                ) {
+                    (Question::Check(check), &[only]) => check.passes(filled.json(only)),
+                    (Question::Check(_), []) => false,
+                    (_, places) => self.answer(instruction, places, filled, within),
+                }
             };
             address = if passed {
                 instruction.on_pass

@@ -3,15 +3,14 @@
 //! Each rule is filed under the need that the fewest events are expected to meet. Where many rules
 //! share a key, a further sieve behind that key files them by another of their needs.
 
-use std::hash::BuildHasher;
-
 use aho_corasick::AhoCorasick;
-use foldhash::{HashMap, HashSet, fast::FixedState};
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::{
     intervals::Intervals,
     keys::{Key, Need, Scale, View},
+    probes::Probes,
     program::Address,
     slots::{Filled, Slot},
     tags::{Tag, Tags},
@@ -20,7 +19,7 @@ use super::{
 use crate::Json;
 
 /// More rules than this under one key get a sieve of their own.
-const CROWD: usize = 8;
+const CROWD: usize = 4;
 const MAX_LEVELS: usize = 6;
 /// Filing a rule by two lists takes an entry for each pair of their keys. This caps those.
 const MAX_COPIES: usize = 256;
@@ -38,14 +37,13 @@ type Entry = u32;
 struct Sieve {
     /// The rules with no need left to file them by.
     unfiled: Vec<Address>,
-    /// In the order of their slots.
-    probes: Vec<(Slot, Vec<Probe>)>,
+    views: Probes<View>,
     hashed: Tags,
+    searches: Probes<Search>,
 }
 
-/// One way to look a slot's value up.
-enum Probe {
-    Hashed(View),
+/// A way to look a value up, other than by a hash.
+enum Search {
     Inside(AhoCorasick, Vec<Entry>),
     Between(Scale, Intervals<Entry>),
 }
@@ -59,16 +57,19 @@ pub(super) struct Filing<'a> {
     copies: usize,
 }
 
-/// The buffers of a search, reused from one event to the next.
+/// One event's way through the sieves.
 #[derive(Default)]
 pub(super) struct Candidates {
-    rules: Vec<Address>,
+    /// The rules that may match, each once.
+    pub rules: Vec<Address>,
     sieves: Vec<Entry>,
-    /// A bit for each entry that is in one of the two lists.
-    seen: Vec<u64>,
     /// What the event has of one sieve's hashed keys.
     tags: Vec<Tag>,
 }
+
+/// A bit for each entry that is among one event's candidates. Between events, none is set.
+#[derive(Default)]
+pub(super) struct Seen(Vec<u64>);
 
 impl<'a> Filing<'a> {
     pub fn new(address: Address, needs: &'a [Need]) -> Self {
@@ -105,19 +106,53 @@ impl Sieves {
         sieves
     }
 
-    /// The rules that may match, each once.
-    pub fn sift<'c>(&self, filled: &Filled, candidates: &'c mut Candidates) -> &'c [Address] {
-        candidates.reset(self.first_sieve as usize + self.sieves.len());
-        let (mut sieve, mut sifted) = (&self.sieves[0], 0);
-        let mut tags = std::mem::take(&mut candidates.tags);
-        loop {
-            let mut found = |entry| candidates.add(entry, self.first_sieve);
-            sieve.sift(filled, &mut tags, &mut found);
-            let Some(&next) = candidates.sieves.get(sifted) else {
-                candidates.tags = tags;
-                return &candidates.rules;
+    /// Finds each event's candidates.
+    pub fn sift(&self, events: &[Filled], candidates: &mut [Candidates], Seen(seen): &mut Seen) {
+        let words = (self.first_sieve as usize + self.sieves.len()).div_ceil(64);
+        seen.resize(seen.len().max(words), 0);
+        let first = &self.sieves[0];
+        for (filled, own) in events.iter().zip(&mut *candidates) {
+            first.tags_of(filled, &mut own.tags);
+        }
+        for own in candidates.iter() {
+            first.hashed.warm(&own.tags);
+        }
+        for (filled, own) in events.iter().zip(candidates) {
+            self.follow(filled, own, seen);
+        }
+    }
+
+    /// Goes on from the first sieve's tags, through every sieve that the event leads to.
+    fn follow(&self, filled: &Filled, candidates: &mut Candidates, seen: &mut [u64]) {
+        let Candidates {
+            rules,
+            sieves,
+            tags,
+        } = candidates;
+        rules.clear();
+        sieves.clear();
+        let mut sieve = &self.sieves[0];
+        for sifted in 0.. {
+            sieve.sift(filled, tags, &mut |entry| {
+                let (word, bit) = (&mut seen[entry as usize / 64], 1 << (entry % 64));
+                if *word & bit == 0 {
+                    *word |= bit;
+                    match entry < self.first_sieve {
+                        true => rules.push(entry),
+                        false => sieves.push(entry),
+                    }
+                }
+            });
+            let Some(&next) = sieves.get(sifted) else {
+                break;
             };
-            (sieve, sifted) = (&self.sieves[(next - self.first_sieve) as usize], sifted + 1);
+            sieve = &self.sieves[(next - self.first_sieve) as usize];
+            sieve.tags_of(filled, tags);
+        }
+        for entries in [rules, sieves] {
+            entries
+                .iter()
+                .for_each(|&entry| seen[entry as usize / 64] = 0);
         }
     }
 
@@ -172,65 +207,53 @@ impl Sieve {
                 }
             }
         }
-        let mut probes = HashMap::<_, Vec<_>>::default();
-        let mut add = |slot, probe| probes.entry(slot).or_default().push(probe);
-        for (slot, view) in views {
-            add(slot, Probe::Hashed(view));
-        }
+        let mut searches = Vec::new();
         for ((slot, scale), ranges) in ranges {
-            add(slot, Probe::Between(scale, Intervals::new(ranges)));
+            searches.push((slot, Search::Between(scale, Intervals::new(ranges))));
         }
         for (slot, (texts, entries)) in texts {
             match AhoCorasick::new(texts) {
-                Ok(searcher) => add(slot, Probe::Inside(searcher, entries)),
+                Ok(searcher) => searches.push((slot, Search::Inside(searcher, entries))),
                 Err(_) => unfiled.extend(entries),
             }
         }
-        let mut probes = Vec::from_iter(probes);
-        probes.sort_unstable_by_key(|&(slot, _)| slot);
         Self {
             unfiled,
-            probes,
+            views: Probes::new(views),
             hashed: Tags::new(tagged),
+            searches: Probes::new(searches),
         }
     }
 
-    fn sift(&self, filled: &Filled, tags: &mut Vec<Tag>, found: &mut impl FnMut(Entry)) {
+    /// Leaves out most of those that lead nowhere.
+    fn tags_of(&self, filled: &Filled, tags: &mut Vec<Tag>) {
         tags.clear();
-        self.unfiled.iter().copied().for_each(&mut *found);
-        // Follows whichever is fewer: the slots that rules ask about, or those that the event has.
-        let sparse = filled.slots().len() < self.probes.len();
-        for turn in 0..self.probes.len().min(filled.slots().len()) {
-            let asked = match sparse {
-                true => self
-                    .probes
-                    .binary_search_by_key(&filled.slots()[turn], |&(slot, _)| slot),
-                false => Ok(turn),
-            };
-            let Ok((slot, probes)) = asked.map(|place| &self.probes[place]) else {
-                continue;
-            };
-            for &place in filled.places(*slot, None) {
-                for probe in probes {
-                    probe.ask(*slot, filled.json(place), tags, found);
-                }
+        self.views.each(filled, |slot, json, view| {
+            if let Some(tag) = view.hash_of(json).map(|hash| tag(slot, hash))
+                && self.hashed.may_hold(tag)
+            {
+                tags.push(tag);
             }
-        }
-        self.hashed.find(tags, found);
+        });
+    }
+
+    #[inline(always)]
+    fn sift(&self, filled: &Filled, tags: &[Tag], found: &mut impl FnMut(Entry)) {
+        self.unfiled.iter().copied().for_each(&mut *found);
+        tags.iter().for_each(|&tag| self.hashed.find(tag, found));
+        (self.searches).each(filled, |_, json, search| search.run(json, found));
     }
 }
 
-impl Probe {
-    /// A hashed key is only added to `tags`, to be looked up with the others.
-    #[inline(always)]
-    fn ask(&self, slot: Slot, json: Json, tags: &mut Vec<Tag>, found: &mut impl FnMut(Entry)) {
+impl Search {
+    #[inline(never)]
+    fn run(&self, json: Json, found: &mut impl FnMut(Entry)) {
         match self {
-            Probe::Hashed(view) => tags.extend(view.hash_of(json).map(|hash| tag(slot, hash))),
-            Probe::Inside(searcher, entries) => {
-                let hits = searcher.find_overlapping_iter(json.as_str().unwrap_or_default());
+            Self::Inside(searcher, entries) => {
+                let hits = searcher.find_overlapping_iter(json.as_bytes().unwrap_or_default());
                 hits.for_each(|hit| found(entries[hit.pattern().as_usize()]));
             }
-            Probe::Between(scale, intervals) => {
+            Self::Between(scale, intervals) => {
                 if let Some(place) = scale.place_of(json) {
                     intervals.holding(place, found);
                 }
@@ -241,28 +264,5 @@ impl Probe {
 
 #[inline]
 fn tag(slot: Slot, hash: u64) -> Tag {
-    Tag::of(FixedState::default().hash_one((slot, hash)))
-}
-
-impl Candidates {
-    fn reset(&mut self, entries: usize) {
-        for entry in self.rules.drain(..).chain(self.sieves.drain(..)) {
-            self.seen[entry as usize / 64] = 0;
-        }
-        if self.seen.len() * 64 < entries {
-            self.seen.resize(entries.div_ceil(64), 0);
-        }
-    }
-
-    #[inline]
-    fn add(&mut self, entry: Entry, first_sieve: Entry) {
-        let (word, bit) = (&mut self.seen[entry as usize / 64], 1 << (entry % 64));
-        if *word & bit == 0 {
-            *word |= bit;
-            match entry < first_sieve {
-                true => self.rules.push(entry),
-                false => self.sieves.push(entry),
-            }
-        }
-    }
+    Tag::of(hash ^ (u64::from(slot) * 0x9e37_79b9))
 }

@@ -1,23 +1,17 @@
-//! A slot for each path that some rule names, filled by one walk over a scanned event.
-//!
-//! The walk follows the event and looks its names up, so its cost does not grow with the slots.
+//! A slot for each path that some rule names, with the values that one event has there.
 
-use std::cell::{Cell, OnceCell};
-
-use foldhash::HashMap;
-
-use crate::{
-    Json,
-    json::{Kind, Short},
-    path::Step,
+use std::{
+    cell::{Cell, OnceCell},
+    slice,
 };
+
+use crate::{Json, json::Short};
 
 pub(super) type Slot = u32;
 
 pub(super) const VALUE: Slot = 0;
 pub(super) const META: Slot = 1;
 
-const FEW_SLOTS: usize = 2000;
 /// A slot keeps room for this many values from one event to the next.
 const KEPT_VALUES: usize = 1024;
 /// A slot with more values than this may be worth sorting.
@@ -25,36 +19,26 @@ pub(super) const MANY_VALUES: usize = 32;
 /// Sorting costs about as much as this many searches.
 const SEARCHES_BEFORE_SORTING: u32 = 16;
 
-/// The paths as a tree, with a branch for each slot.
-#[derive(Clone)]
-pub(super) struct Paths(Vec<Branch>);
-
-/// The steps that lead on from a slot.
-#[derive(Clone, Default)]
-struct Branch {
-    is_followed: bool,
-    short_names: HashMap<Short, Member>,
-    long_names: HashMap<Box<str>, Member>,
-    elements: HashMap<i64, Option<Slot>>,
-    children: Option<Slot>,
-    descendants: Option<Slot>,
-}
-
-#[derive(Clone, Default)]
-struct Member {
-    whole: Option<Slot>,
-    flattened: Option<Slot>,
-}
-
 /// The buffers of a walk, reused from one event to the next.
 #[derive(Default)]
 pub(super) struct Slots {
     /// In the order of the walk, so what was found beneath a value follows it directly.
     finds: Vec<Find>,
-    /// For each slot, its places in `finds`.
-    places: Vec<Vec<u32>>,
-    /// The slots that have any.
+    /// For each slot.
+    contents: Vec<Content>,
+    /// The slots that have any values.
     filled: Vec<Slot>,
+}
+
+/// A slot's places in `finds`. Most slots have one value, and most checks need only its text.
+#[derive(Default)]
+struct Content {
+    count: u32,
+    first: u32,
+    /// The text of the first value, once it has been asked for.
+    short: Cell<Short>,
+    /// All the places, if there are several.
+    places: Vec<u32>,
 }
 
 struct Find {
@@ -75,213 +59,123 @@ pub(super) struct Filled<'a> {
 }
 
 /// A walk that took every member as written met the same name twice in one object.
-struct RepeatedName;
+pub(super) struct RepeatedName;
 
-impl Paths {
-    pub fn new() -> Self {
-        Self(vec![Branch::default(), Branch::default()])
-    }
-
-    /// Whether a copy for each edit is affordable.
-    pub fn are_few(&self) -> bool {
-        self.0.len() <= FEW_SLOTS
-    }
-
-    /// The slot that `steps` lead to from `start`.
-    pub fn slot(&mut self, start: Slot, steps: &[Step]) -> Slot {
-        steps.iter().fold(start, |parent, step| {
-            let new = self.0.len() as Slot;
-            let slot = *self.0[parent as usize].follow(step).get_or_insert(new);
-            if slot == new {
-                self.0.push(Branch::default());
+impl Slots {
+    /// Empties them, and has at least `count`.
+    pub fn reset(&mut self, count: usize) {
+        self.finds.clear();
+        for &slot in &self.filled {
+            let content = &mut self.contents[slot as usize];
+            if std::mem::take(&mut content.count) as usize > KEPT_VALUES {
+                content.places = Vec::new();
             }
-            slot
-        })
+        }
+        self.filled.clear();
+        if self.contents.len() < count {
+            self.contents.resize_with(count, Content::default);
+        }
     }
 
-    pub fn fill<'a>(&self, slots: &'a mut Slots, roots: [Option<Json<'a>>; 2]) -> Filled<'a> {
-        if slots.places.len() < self.0.len() {
-            slots.places.resize_with(self.0.len(), Vec::new);
+    #[inline(always)]
+    pub fn next_place(&self) -> u32 {
+        self.finds.len() as u32
+    }
+
+    /// Fails if the slot has had a value from the object at this place.
+    #[inline(always)]
+    pub fn check_unvisited(&self, slot: Slot, object: u32) -> Result<(), RepeatedName> {
+        self.contents[slot as usize].check_unvisited(object)
+    }
+
+    /// Gives the value's place. `object` is that of the object that has it as a member.
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        slot: Slot,
+        json: Json,
+        object: Option<u32>,
+    ) -> Result<u32, RepeatedName> {
+        let (place, content) = (self.next_place(), &mut self.contents[slot as usize]);
+        if content.count == 0 {
+            (content.count, content.first) = (1, place);
+            content.short.set(Short::UNKNOWN);
+            self.filled.push(slot);
+        } else {
+            content.add(place, object)?;
         }
-        // Repeated names are rare, and looking for them ahead of time is slow.
-        let first_meta_place = self
-            .walk::<false>(slots, roots)
-            .or_else(|RepeatedName| self.walk::<true>(slots, roots));
-        Filled {
+        self.finds.push(Find {
+            node: json.index(),
+            end: place + 1,
+        });
+        Ok(place)
+    }
+
+    /// All that lies beneath the value at `place` has been pushed.
+    #[inline(always)]
+    pub fn close(&mut self, place: u32) {
+        self.finds[place as usize].end = self.next_place();
+    }
+}
+
+impl Content {
+    #[inline(always)]
+    fn places(&self) -> &[u32] {
+        match self.count {
+            0 => &[],
+            1 => slice::from_ref(&self.first),
+            _ => &self.places,
+        }
+    }
+
+    #[inline(always)]
+    fn check_unvisited(&self, object: u32) -> Result<(), RepeatedName> {
+        match self.places().last() {
+            Some(&last) if last > object => Err(RepeatedName),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, place: u32, object: Option<u32>) -> Result<(), RepeatedName> {
+        object.map_or(Ok(()), |object| self.check_unvisited(object))?;
+        if self.count == 1 {
+            self.places.clear();
+            self.places.push(self.first);
+        }
+        self.places.push(place);
+        self.count += 1;
+        Ok(())
+    }
+}
+
+impl<'a> Filled<'a> {
+    #[inline(always)]
+    pub fn new(slots: &'a Slots, roots: [Option<Json<'a>>; 2], first_meta_place: u32) -> Self {
+        Self {
             slots,
             roots,
-            first_meta_place: first_meta_place.unwrap_or_default(),
+            first_meta_place,
             searches: Cell::new(0),
             sorted: OnceCell::new(),
         }
     }
 
-    fn walk<const WARY: bool>(
-        &self,
-        slots: &mut Slots,
-        [value, meta]: [Option<Json>; 2],
-    ) -> Result<u32, RepeatedName> {
-        slots.clear();
-        value.map_or(Ok(()), |value| self.visit::<WARY>(slots, VALUE, value))?;
-        let first_meta_place = slots.finds.len() as u32;
-        meta.map_or(Ok(()), |meta| self.visit::<WARY>(slots, META, meta))?;
-        Ok(first_meta_place)
-    }
-
+    /// The text of the slot's value, if it has just one. That is `NONE` unless it is short.
     #[inline(always)]
-    fn visit<const WARY: bool>(
-        &self,
-        slots: &mut Slots,
-        slot: Slot,
-        json: Json,
-    ) -> Result<(), RepeatedName> {
-        let place = slots.push(slot, json);
-        let branch = &self.0[slot as usize];
-        if branch.is_followed {
-            self.visit_beneath::<WARY>(slots, branch, place, json)?;
-            slots.finds[place as usize].end = slots.finds.len() as u32;
+    pub fn only_short(&self, slot: Slot) -> Option<Short> {
+        let content = &self.slots.contents[slot as usize];
+        if content.count != 1 {
+            return None;
         }
-        Ok(())
+        if content.short.get() == Short::UNKNOWN {
+            content
+                .short
+                .set(self.json(content.first).as_short().unwrap_or(Short::NONE));
+        }
+        Some(content.short.get())
     }
 
-    fn visit_beneath<const WARY: bool>(
-        &self,
-        slots: &mut Slots,
-        branch: &Branch,
-        place: u32,
-        json: Json,
-    ) -> Result<(), RepeatedName> {
-        if WARY && json.kind() == Kind::Object {
-            for value in json.children() {
-                self.visit_member::<WARY>(slots, branch, place, value)?;
-            }
-        } else if !(branch.short_names.is_empty() && branch.long_names.is_empty()) {
-            for value in json.written_values() {
-                self.visit_member::<WARY>(slots, branch, place, value)?;
-            }
-        }
-        if !branch.elements.is_empty() {
-            let length = json.elements().count() as i64;
-            for (position, element) in (0..).zip(json.elements()) {
-                for position in [position, position - length] {
-                    if let Some(&Some(slot)) = branch.elements.get(&position) {
-                        self.visit::<WARY>(slots, slot, element)?;
-                    }
-                }
-            }
-        }
-        if let Some(slot) = branch.children {
-            json.children()
-                .try_for_each(|child| self.visit::<WARY>(slots, slot, child))?;
-        }
-        if let Some(slot) = branch.descendants {
-            self.visit_descendants::<WARY>(slots, slot, json)?;
-        }
-        Ok(())
-    }
-
-    /// `value` is a member of the object that was found at `place`.
-    #[inline(always)]
-    fn visit_member<const WARY: bool>(
-        &self,
-        slots: &mut Slots,
-        branch: &Branch,
-        place: u32,
-        value: Json,
-    ) -> Result<(), RepeatedName> {
-        let Some(member) = branch.member(value.name()) else {
-            return Ok(());
-        };
-        if let Some(slot) = member.whole {
-            slots.check_unvisited(slot, place)?;
-            self.visit::<WARY>(slots, slot, value)?;
-        }
-        if let Some(slot) = member.flattened {
-            slots.check_unvisited(slot, place)?;
-            for element in value.flattened() {
-                self.visit::<WARY>(slots, slot, element)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Its large iterator would slow every other visit down.
-    #[inline(never)]
-    fn visit_descendants<const WARY: bool>(
-        &self,
-        slots: &mut Slots,
-        slot: Slot,
-        json: Json,
-    ) -> Result<(), RepeatedName> {
-        json.descendants()
-            .try_for_each(|value| self.visit::<WARY>(slots, slot, value))
-    }
-}
-
-impl Branch {
-    /// The slot that `step` leads to, for the caller to fill in if there is none.
-    fn follow(&mut self, step: &Step) -> &mut Option<Slot> {
-        self.is_followed = true;
-        match step {
-            Step::Member(name) => &mut self.member_mut(name).whole,
-            Step::Flattened(name) => &mut self.member_mut(name).flattened,
-            Step::Element(position) => self.elements.entry(*position).or_default(),
-            Step::Children => &mut self.children,
-            Step::Descendants => &mut self.descendants,
-        }
-    }
-
-    fn member_mut(&mut self, name: &str) -> &mut Member {
-        match Short::of(name) {
-            Some(short) => self.short_names.entry(short).or_default(),
-            None => self.long_names.entry(name.into()).or_default(),
-        }
-    }
-
-    #[inline(always)]
-    fn member(&self, name: Json) -> Option<&Member> {
-        match name.as_short() {
-            Some(short) => self.short_names.get(&short),
-            None => self.long_names.get(name.as_str()?),
-        }
-    }
-}
-
-impl Slots {
-    fn clear(&mut self) {
-        self.finds.clear();
-        for slot in self.filled.drain(..) {
-            let places = &mut self.places[slot as usize];
-            places.clear();
-            places.shrink_to(KEPT_VALUES);
-        }
-    }
-
-    #[inline(always)]
-    fn check_unvisited(&self, slot: Slot, since: u32) -> Result<(), RepeatedName> {
-        match self.places[slot as usize].last() {
-            Some(&last) if last > since => Err(RepeatedName),
-            _ => Ok(()),
-        }
-    }
-
-    #[inline(always)]
-    fn push(&mut self, slot: Slot, json: Json) -> u32 {
-        let place = self.finds.len() as u32;
-        self.finds.push(Find {
-            node: json.index(),
-            end: place + 1,
-        });
-        let places = &mut self.places[slot as usize];
-        if places.is_empty() {
-            self.filled.push(slot);
-        }
-        places.push(place);
-        place
-    }
-}
-
-impl<'a> Filled<'a> {
     /// The slots that hold anything.
     pub fn slots(&self) -> &'a [Slot] {
         &self.slots.filled
@@ -290,7 +184,7 @@ impl<'a> Filled<'a> {
     /// The places of a slot's values: all, or those that were found from the place `within`.
     #[inline(always)]
     pub fn places(&self, slot: Slot, within: Option<u32>) -> &'a [u32] {
-        let places = &self.slots.places[slot as usize][..];
+        let places = self.slots.contents[slot as usize].places();
         let Some(start) = within else {
             return places;
         };

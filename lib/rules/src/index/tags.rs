@@ -8,18 +8,27 @@ use std::hint::black_box;
 pub(super) struct Tag(u32);
 
 const VACANT: Tag = Tag(u32::MAX);
+/// For each entry.
+const SKETCH_BITS: usize = 16;
 
 /// The tags rise. Each lies at its home, or as soon after it as there is room.
 #[derive(Default)]
 pub(super) struct Tags {
     cells: Vec<(Tag, u32)>,
     homes: usize,
+    /// A bit for each tag. Most that an event has are in no rule, and this tells so from the cache.
+    sketch: Box<[u64]>,
 }
 
 impl Tag {
     #[inline]
     pub fn of(hash: u64) -> Self {
         Self((hash as u32).min(VACANT.0 - 1))
+    }
+
+    #[inline]
+    fn in_sketch(self, words: usize) -> (usize, u64) {
+        (self.home(words), 1 << (self.0 % 64))
     }
 
     #[inline]
@@ -32,28 +41,43 @@ impl Tags {
     pub fn new(mut entries: Vec<(Tag, u32)>) -> Self {
         entries.sort_unstable();
         let (mut cells, homes) = (Vec::new(), entries.len() * 2);
+        let mut sketch = vec![0; entries.len() * SKETCH_BITS / 64 + 1];
         for entry in entries {
+            let (word, bit) = entry.0.in_sketch(sketch.len());
+            sketch[word] |= bit;
             cells.resize(cells.len().max(entry.0.home(homes)), (VACANT, 0));
             cells.push(entry);
         }
         cells.resize(cells.len().max(homes), (VACANT, 0));
         cells.shrink_to_fit();
-        Self { cells, homes }
+        Self {
+            cells,
+            homes,
+            sketch: sketch.into(),
+        }
     }
 
-    /// Gives `found` the entries of each of the tags.
+    #[inline(always)]
+    pub fn may_hold(&self, tag: Tag) -> bool {
+        let (word, bit) = tag.in_sketch(self.sketch.len());
+        self.sketch[word] & bit != 0
+    }
+
+    /// Has the processor load the homes of the tags.
     #[inline]
-    pub fn find(&self, tags: &[Tag], mut found: impl FnMut(u32)) {
-        // In a loop of their own, the waits for memory overlap.
+    pub fn warm(&self, tags: &[Tag]) {
         for tag in tags {
             black_box(self.cells[tag.home(self.homes)].0);
         }
-        for &tag in tags {
-            let cells = self.cells[tag.home(self.homes)..].iter();
-            for &(other, entry) in cells.take_while(|cell| cell.0 <= tag) {
-                if other == tag {
-                    found(entry);
-                }
+    }
+
+    /// Gives `found` the entries of the tag.
+    #[inline(always)]
+    pub fn find(&self, tag: Tag, found: &mut impl FnMut(u32)) {
+        let cells = self.cells[tag.home(self.homes)..].iter();
+        for &(other, entry) in cells.take_while(|cell| cell.0 <= tag) {
+            if other == tag {
+                found(entry);
             }
         }
     }
@@ -76,7 +100,8 @@ mod tests {
             let tags = Tags::new(entries.clone());
             for asked in entries.iter().map(|entry| entry.0).chain([tag(), tag()]) {
                 let mut found = Vec::new();
-                tags.find(&[asked], |entry| found.push((asked, entry)));
+                tags.find(asked, &mut |entry| found.push((asked, entry)));
+                assert!(found.is_empty() || tags.may_hold(asked));
                 assert!(found.iter().eq(entries.iter().filter(|it| it.0 == asked)));
             }
         }

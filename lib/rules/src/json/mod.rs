@@ -1,6 +1,7 @@
 //! Values inside a scanned JSON text. Nothing is copied or decoded until it is read.
 
 mod escape;
+mod name;
 mod number;
 mod scan;
 mod short;
@@ -13,6 +14,7 @@ use foldhash::{HashMap, HashMapExt};
 
 pub(crate) use self::{
     escape::read_escape,
+    name::{Initials, Name},
     number::Number,
     scan::is_number,
     short::{Short, StoredShort},
@@ -31,6 +33,8 @@ pub struct Json<'a> {
     index: u32,
 }
 
+#[derive(Default)]
+#[repr(C)]
 struct Node {
     start: u32,
     end: u32,
@@ -43,8 +47,10 @@ struct Node {
     replaced: Cell<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(u16)]
 pub(crate) enum Kind {
+    #[default]
     Null,
     False,
     True,
@@ -79,6 +85,20 @@ impl<'a> Json<'a> {
         match node.kind {
             Kind::String => Some(&self.text[node.start as usize + 1..node.end as usize - 1]),
             Kind::Escaped => self.scanned.unescaped(self.index, self.raw()),
+            _ => None,
+        }
+    }
+
+    /// The same, spared the checks that a `str` takes.
+    #[inline(always)]
+    pub(crate) fn as_bytes(self) -> Option<&'a [u8]> {
+        let node = self.node();
+        match node.kind {
+            Kind::String => self
+                .text
+                .as_bytes()
+                .get(node.start as usize + 1..node.end as usize - 1),
+            Kind::Escaped => self.as_str().map(str::as_bytes),
             _ => None,
         }
     }
@@ -252,10 +272,5 @@ impl Kind {
     #[inline]
     pub fn is_scalar(self) -> bool {
         !matches!(self, Self::Array | Self::Object)
-    }
-
-    #[inline]
-    fn closer(self) -> u8 {
-        if self == Self::Object { b'}' } else { b']' }
     }
 }

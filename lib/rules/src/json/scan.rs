@@ -1,23 +1,38 @@
 //! The one pass over an event's bytes: it validates them and notes where each value lies.
 
-use std::cell::{Cell, OnceCell};
+use std::{cell::OnceCell, hint::cold_path};
 
-use super::{Json, Kind, Node, stops::Stops};
+use super::{
+    Json, Kind, Node,
+    stops::{Marks, Stops},
+};
 
 /// How deeply an event's arrays and objects may nest.
 const MAX_DEPTH: usize = 1024;
 
-/// Stands for the end of the text, and for the closing bracket of the top level.
-const END: u8 = 0;
+const FIRST_NODES: usize = 256;
 
 /// Scans JSON texts, reusing its buffers from one to the next.
 #[derive(Default)]
 pub struct Scanner {
     /// Every value in the order of the text. A member's name comes just before its value.
+    /// Those after the last value are left over from other texts.
     pub(super) nodes: Vec<Node>,
     /// The strings with escapes, by node. Each is decoded when it is first read.
     pub(super) escaped: Vec<(u32, OnceCell<String>)>,
-    stops: Stops,
+    marks: Marks,
+}
+
+/// One try at a text. It never grows `nodes`, which would slow every write to them down.
+struct Reader<'a> {
+    bytes: &'a [u8],
+    stops: Stops<'a>,
+    nodes: &'a mut [Node],
+    count: usize,
+    depth: usize,
+    escaped: &'a mut Vec<(u32, OnceCell<String>)>,
+    /// A try that ends early without one has run out of nodes.
+    error: Option<InvalidJson>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -66,121 +81,172 @@ impl Scanner {
             let valid = bytes.utf8_chunks().next();
             Flaw::Encoding.at(valid.map_or(0, |chunk| chunk.valid().len()))
         })?;
-        self.nodes.clear();
-        self.escaped.clear();
-        self.stops.mark(bytes);
-        self.read(bytes).map_err(|error| match error.offset {
-            0 if text.starts_with('\u{feff}') => Flaw::ByteOrderMark.at(0),
-            offset if offset >= bytes.len() => Flaw::Truncated.at(bytes.len()),
-            _ => error,
-        })?;
-        Ok(Json::root(text, self))
+        let stops = self.marks.stops_of(bytes);
+        loop {
+            self.escaped.clear();
+            let mut reader = Reader {
+                bytes,
+                stops,
+                nodes: &mut self.nodes,
+                count: 0,
+                depth: 0,
+                escaped: &mut self.escaped,
+                error: None,
+            };
+            if reader.text().is_some() {
+                return Ok(Json::root(text, self));
+            }
+            if let Some(error) = reader.error {
+                return Err(match error.offset {
+                    0 if text.starts_with('\u{feff}') => Flaw::ByteOrderMark.at(0),
+                    offset if offset >= bytes.len() => Flaw::Truncated.at(bytes.len()),
+                    _ => error,
+                });
+            }
+            let room = (self.nodes.len() * 2).max(FIRST_NODES);
+            self.nodes.resize_with(room, Node::default);
+        }
+    }
+}
+
+/// Each method takes the offset of what it reads, and gives the offset after that.
+impl Reader<'_> {
+    fn text(&mut self) -> Option<usize> {
+        let end = self.value(0)?;
+        match blank_end(self.bytes, end) {
+            end if end == self.bytes.len() => Some(end),
+            more => self.fail(Flaw::Trailing, more),
+        }
     }
 
-    fn read(&mut self, bytes: &[u8]) -> Result<(), InvalidJson> {
-        let (mut at, mut depth) = (0, 0);
-        // The innermost open container. Until it closes, its `next` is the one around it.
-        let (mut open, mut closer) = (0, END);
+    #[inline(always)]
+    fn value(&mut self, mut at: usize) -> Option<usize> {
         loop {
-            match peek(bytes, &mut at) {
-                b'"' => at = self.string(bytes, at)?,
-                b'-' | b'0'..=b'9' => at = self.push(Kind::Number, at, number_end(bytes, at)?),
-                opener @ (b'{' | b'[') => {
-                    if depth == MAX_DEPTH {
-                        return Err(Flaw::Depth.at(at));
-                    }
-                    let kind = if opener == b'{' {
-                        Kind::Object
-                    } else {
-                        Kind::Array
-                    };
-                    let index = self.nodes.len();
-                    at = self.push(kind, at, at + 1);
-                    self.nodes[index].next = open as u32;
-                    (open, closer, depth) = (index, kind.closer(), depth + 1);
-                    if peek(bytes, &mut at) != closer {
-                        if kind == Kind::Object {
-                            at = self.name(bytes, at)?;
-                        }
-                        continue;
-                    }
+            return match self.bytes.get(at) {
+                Some(b'"') => self.string(at),
+                Some(b'-' | b'0'..=b'9') => match number_end(self.bytes, at) {
+                    Ok(end) => self.push(Kind::Number, at, end),
+                    Err(offset) => self.fail(Flaw::Number, offset),
+                },
+                Some(b'{') => self.container::<b'}'>(Kind::Object, at),
+                Some(b'[') => self.container::<b']'>(Kind::Array, at),
+                Some(&byte) if is_blank(byte) => {
+                    at = blank_end(self.bytes, at);
+                    continue;
                 }
-                _ => at = self.word(bytes, at)?,
-            }
+                _ => self.word(at),
+            };
+        }
+    }
+
+    #[inline(never)]
+    fn container<const CLOSER: u8>(&mut self, kind: Kind, start: usize) -> Option<usize> {
+        if self.depth == MAX_DEPTH {
+            return self.fail(Flaw::Depth, start);
+        }
+        let (bytes, index) = (self.bytes, self.count);
+        let mut at = self.push(kind, start, start + 1)?;
+        self.depth += 1;
+        if !skip(bytes, &mut at, CLOSER) {
             loop {
-                let byte = peek(bytes, &mut at);
-                if depth == 0 {
-                    let done = at == bytes.len();
-                    return done.ok_or(Flaw::Trailing.at(at));
+                if CLOSER == b'}' {
+                    at = self.name(at)?;
                 }
-                if byte == b',' {
-                    break;
+                at = self.value(at)?;
+                if skip(bytes, &mut at, b',') {
+                    continue;
                 }
-                if byte != closer {
-                    return Err(Flaw::Separator(closer).at(at));
+                if bytes.get(at) != Some(&CLOSER) {
+                    return self.fail(Flaw::Separator(CLOSER), at);
                 }
                 at += 1;
-                let next = self.nodes.len() as u32;
-                let node = &mut self.nodes[open];
-                node.end = at as u32;
-                open = std::mem::replace(&mut node.next, next) as usize;
-                (closer, depth) = (self.nodes[open].kind.closer(), depth - 1);
-            }
-            at += 1;
-            if closer == b'}' {
-                at = self.name(bytes, at)?;
+                break;
             }
         }
+        self.depth -= 1;
+        let node = &mut self.nodes[index];
+        (node.end, node.next) = (at as u32, self.count as u32);
+        Some(at)
     }
 
-    /// Reads a member's name and its colon.
+    /// A member's name and its colon.
     #[inline(always)]
-    fn name(&mut self, bytes: &[u8], mut at: usize) -> Result<usize, InvalidJson> {
-        if peek(bytes, &mut at) != b'"' {
-            return Err(Flaw::Name.at(at));
+    fn name(&mut self, mut at: usize) -> Option<usize> {
+        if !skip(self.bytes, &mut at, b'"') {
+            return self.fail(Flaw::Name, at);
         }
-        at = self.string(bytes, at)?;
-        if peek(bytes, &mut at) != b':' {
-            return Err(Flaw::Colon.at(at));
+        at = self.string(at - 1)?;
+        if !skip(self.bytes, &mut at, b':') {
+            return self.fail(Flaw::Colon, at);
         }
-        Ok(at + 1)
+        Some(at)
     }
 
     #[inline(always)]
-    fn string(&mut self, bytes: &[u8], start: usize) -> Result<usize, InvalidJson> {
+    fn string(&mut self, start: usize) -> Option<usize> {
         let at = self.stops.next(start + 1);
-        if bytes.get(at) == Some(&b'"') {
-            return Ok(self.push(Kind::String, start, at + 1));
+        match self.bytes.get(at) {
+            Some(b'"') => self.push(Kind::String, start, at + 1),
+            _ => self.escaped_string(start, at),
         }
-        let end = escaped_end(bytes, &self.stops, at)?;
-        let index = self.nodes.len() as u32;
-        self.escaped.push((index, OnceCell::new()));
-        Ok(self.push(Kind::Escaped, start, end))
+    }
+
+    /// Its first stop, at `at`, is not its closing quote.
+    #[cold]
+    fn escaped_string(&mut self, start: usize, mut at: usize) -> Option<usize> {
+        loop {
+            at += match &self.bytes[at..] {
+                [b'"', ..] => break,
+                [
+                    b'\\',
+                    b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
+                    ..,
+                ] => 2,
+                [b'\\', b'u', a, b, c, d, ..]
+                    if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) =>
+                {
+                    6
+                }
+                [b'\\', ..] => return self.fail(Flaw::Escape, at),
+                _ => return self.fail(Flaw::Control, at),
+            };
+            at = self.stops.next(at);
+        }
+        self.escaped.push((self.count as u32, OnceCell::new()));
+        self.push(Kind::Escaped, start, at + 1)
     }
 
     #[inline(always)]
-    fn word(&mut self, bytes: &[u8], at: usize) -> Result<usize, InvalidJson> {
-        let (kind, length) = match &bytes[at..] {
+    fn word(&mut self, at: usize) -> Option<usize> {
+        let (kind, length) = match &self.bytes[at..] {
             rest if rest.starts_with(b"null") => (Kind::Null, 4),
             rest if rest.starts_with(b"true") => (Kind::True, 4),
             rest if rest.starts_with(b"false") => (Kind::False, 5),
-            _ => return Err(Flaw::Value.at(at)),
+            _ => return self.fail(Flaw::Value, at),
         };
-        Ok(self.push(kind, at, at + length))
+        self.push(kind, at, at + length)
     }
 
     /// Notes a value and returns its end.
     #[inline(always)]
-    fn push(&mut self, kind: Kind, start: usize, end: usize) -> usize {
-        self.nodes.push(Node {
+    fn push(&mut self, kind: Kind, start: usize, end: usize) -> Option<usize> {
+        let node = self.nodes.get_mut(self.count)?;
+        self.count += 1;
+        *node = Node {
             start: start as u32,
             end: end as u32,
-            next: self.nodes.len() as u32 + 1,
+            next: self.count as u32,
             kind,
-            settled: Cell::new(false),
-            replaced: Cell::new(false),
-        });
-        end
+            ..Node::default()
+        };
+        Some(end)
+    }
+
+    #[inline(always)]
+    fn fail(&mut self, flaw: Flaw, offset: usize) -> Option<usize> {
+        cold_path();
+        self.error = Some(flaw.at(offset));
+        None
     }
 }
 
@@ -190,63 +256,71 @@ impl Flaw {
     }
 }
 
-/// Moves past white space and gives the byte after it.
 #[inline(always)]
-fn peek(bytes: &[u8], at: &mut usize) -> u8 {
+fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+}
+
+#[inline(always)]
+fn blank_end(bytes: &[u8], mut at: usize) -> usize {
+    while bytes.get(at).copied().is_some_and(is_blank) {
+        at += 1;
+    }
+    at
+}
+
+/// Moves past white space, and past `wanted` if that comes next.
+#[inline(always)]
+fn skip(bytes: &[u8], at: &mut usize, wanted: u8) -> bool {
     loop {
         match bytes.get(*at) {
-            Some(&byte) if byte > b' ' => return byte,
-            Some(b' ' | b'\t' | b'\n' | b'\r') => *at += 1,
-            _ => return END,
+            Some(&byte) if byte == wanted => break,
+            Some(&byte) if is_blank(byte) => *at += 1,
+            _ => return false,
         }
+        cold_path();
     }
+    *at += 1;
+    true
 }
 
-/// The end of a string whose first stop, at `at`, is not its closing quote.
-#[inline(never)]
-fn escaped_end(bytes: &[u8], stops: &Stops, mut at: usize) -> Result<usize, InvalidJson> {
-    loop {
-        at += match &bytes[at..] {
-            [b'"', ..] => return Ok(at + 1),
-            [
-                b'\\',
-                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
-                ..,
-            ] => 2,
-            [b'\\', b'u', a, b, c, d, ..]
-                if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) =>
-            {
-                6
-            }
-            [b'\\', ..] => return Err(Flaw::Escape.at(at)),
-            _ => return Err(Flaw::Control.at(at)),
-        };
-        at = stops.next(at);
-    }
-}
-
+/// Fails with the offset of the flaw.
 #[inline(always)]
-fn number_end(bytes: &[u8], start: usize) -> Result<usize, InvalidJson> {
-    let digits_end = |from: usize| {
-        let mut at = from;
-        while bytes.get(at).is_some_and(u8::is_ascii_digit) {
-            at += 1;
-        }
-        (at > from).then_some(at).ok_or(Flaw::Number.at(at))
+fn number_end(bytes: &[u8], start: usize) -> Result<usize, usize> {
+    let digits = |from: usize| {
+        let at = digits_end(bytes, from);
+        (at > from).then_some(at).ok_or(at)
     };
     let first = start + usize::from(bytes[start] == b'-');
-    let mut at = digits_end(first)?;
+    let mut at = digits(first)?;
     if bytes[first] == b'0' && at > first + 1 {
-        return Err(Flaw::Number.at(first));
+        return Err(first);
     }
     if bytes.get(at) == Some(&b'.') {
-        at = digits_end(at + 1)?;
+        at = digits(at + 1)?;
     }
     if matches!(bytes.get(at), Some(b'e' | b'E')) {
         let signed = matches!(bytes.get(at + 1), Some(b'+' | b'-'));
-        at = digits_end(at + 1 + usize::from(signed))?;
+        at = digits(at + 1 + usize::from(signed))?;
     }
     Ok(at)
+}
+
+/// Reads eight at a time, since the processor would guess the end of a loop over bytes wrongly.
+#[inline(always)]
+fn digits_end(bytes: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    while let Some(word) = bytes.get(at..at + 8).and_then(<[u8]>::as_array) {
+        let values = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+        match (values.wrapping_add(ONES * (128 - 10)) | values) & (ONES * 128) {
+            0 => at += 8,
+            others => return at + others.trailing_zeros() as usize / 8,
+        }
+    }
+    while bytes.get(at).is_some_and(u8::is_ascii_digit) {
+        at += 1;
+    }
+    at
 }
 
 /// Whether all of `text` is one JSON number.

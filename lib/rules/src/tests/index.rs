@@ -54,12 +54,23 @@ impl Rule {
 }
 
 fn found(index: &Index<u64>, texts: &[String; 2], scratch: &mut Scratch) -> Vec<u64> {
-    let (mut value, mut meta) = (Scanner::default(), Scanner::default());
-    let value = value.scan(texts[0].as_bytes()).ok();
-    let meta = meta.scan(texts[1].as_bytes()).ok();
-    let mut found = Vec::new();
-    index.matches(value, meta, scratch, |&id| found.push(id));
-    found.sort_unstable();
+    found_together(index, std::slice::from_ref(texts), scratch).remove(0)
+}
+
+fn found_together(
+    index: &Index<u64>,
+    events: &[[String; 2]],
+    scratch: &mut Scratch,
+) -> Vec<Vec<u64>> {
+    let mut scanners = Vec::from_iter(events.as_flattened().iter().map(|_| Scanner::default()));
+    let pairs = scanners.iter_mut().zip(events.as_flattened());
+    let roots = Vec::from_iter(pairs.map(|(scanner, text)| scanner.scan(text.as_bytes()).ok()));
+    let (mut found, mut last) = (vec![Vec::new(); events.len()], 0);
+    index.matches_each(roots.as_chunks().0, scratch, |event, &id| {
+        assert!(std::mem::replace(&mut last, event) <= event);
+        found[event].push(id);
+    });
+    found.iter_mut().for_each(|ids| ids.sort_unstable());
     found
 }
 
@@ -82,13 +93,14 @@ fn the_index_agrees_with_a_plain_evaluator_through_adds_edits_and_deletes() {
                 }
             }
             let index = set.index();
-            for _ in 0..6 {
-                let texts = [
-                    random.event(3),
-                    format!(r#"{{"headers":{}}}"#, random.event(3)),
-                ];
+            let event = |_| {
+                let meta = format!(r#"{{"headers":{}}}"#, random.event(3));
+                [random.event(3), meta]
+            };
+            let group = Vec::from_iter((0..6).map(event));
+            let each = found_together(&index, &group, &mut scratch);
+            for (texts, found) in group.iter().zip(each) {
                 let parsed = texts.each_ref().map(|text| text.parse().unwrap());
-                let found = found(&index, &texts, &mut scratch);
                 assert!(
                     found.is_sorted_by(|a, b| a < b)
                         && found.iter().all(|id| rules.contains_key(id))

@@ -70,3 +70,36 @@ fn an_error_names_its_cause_and_its_byte() {
         );
     }
 }
+
+#[test]
+fn a_number_ends_at_any_byte_but_a_digit_however_long_it_is() {
+    let mut scanner = Scanner::default();
+    for (digits, byte) in (1..26).flat_map(|digits| (0..=255).map(move |byte| (digits, byte))) {
+        let text = [b"[", &b"9".repeat(digits)[..], &[byte], b"0        ]"].concat();
+        let valid = serde_json::from_slice::<&RawValue>(&text).is_ok();
+        assert_eq!(scanner.scan(&text).is_ok(), valid, "{text:?}");
+    }
+}
+
+#[test]
+fn a_text_with_more_values_than_any_before_it_is_read_whole() {
+    let mut scanner = Scanner::default();
+    for count in [255, 256, 3, 5000] {
+        let expected = Value::from_iter((0..count).map(|n| format!("\n{n}")));
+        let text = expected.to_string();
+        assert_eq!(rebuild(scanner.scan(text.as_bytes()).unwrap()), expected);
+        let error = Scanner::default()
+            .scan(text.replace(']', "}").as_bytes())
+            .err();
+        let place = format!("expected ',' or ']' at byte {}", text.len());
+        assert_eq!(error.unwrap().to_string(), place);
+    }
+}
+
+#[test]
+fn the_deepest_nesting_fits_a_small_stack() {
+    let text = r#"[{"a":"#.repeat(512) + "1" + &"}]".repeat(512);
+    let scan = move || Scanner::default().scan(text.as_bytes()).is_ok();
+    let thread = std::thread::Builder::new().stack_size(256 << 10);
+    assert!(thread.spawn(scan).unwrap().join().unwrap());
+}
