@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use databus_lanes::{Checkpoint, Ledger};
 use databus_model::LaneId;
-use databus_pipeline::{DeliveryId, Output, Parcel};
+use databus_pipeline::{DeliveryId, Lane, Output, Parcel};
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
@@ -52,8 +52,14 @@ struct Entry {
 }
 
 impl Books {
-    /// Call it before any of the output is shipped.
-    pub fn enter(&self, shipping: &Shipping, ledger: &Ledger, output: &Output) {
+    /// Call it before any of the output is shipped. `lanes` are those of its parcels.
+    pub fn enter(
+        &self,
+        shipping: &Shipping,
+        ledger: &Ledger,
+        output: &Output,
+        lanes: &[Option<&Lane>],
+    ) {
         let Shipping { pass, replay, .. } = *shipping;
         let (mut pages, mut rows) = (self.0.lock(), shipping.source.meters.series.lock());
         if !pass.is_live() {
@@ -62,8 +68,8 @@ impl Books {
         let ranges = replay.iter().flat_map(|replay| &replay.ranges);
         let mut ranges = ranges.filter(|range| range.partition == *shipping.partition.id());
         let last = ranges.next().map_or(i64::MAX, |range| range.end);
-        for parcel in output.parcels() {
-            let row = rows.find(shipping.plan, parcel.lane);
+        for (parcel, &own) in output.parcels().iter().zip(lanes) {
+            let row = rows.find(own);
             let counts = rows.counts(row).expect("it was just found");
             counts.step_time += parcel.step_time;
             let lane = stand_in(replay, parcel.lane).filter(|&lane| ledger.follows(pass, lane));

@@ -18,6 +18,7 @@ mod live;
 mod loader;
 mod meters;
 mod outlet;
+mod pace;
 mod partition;
 mod patience;
 mod plan;

@@ -11,6 +11,7 @@ use databus_model::PartitionId;
 use foldhash::HashMap;
 
 use crate::{
+    pace::{self, Pace},
     partition::Partition,
     source::{Beyond, Concern, Source},
     workers::{Permits, Work},
@@ -29,6 +30,8 @@ pub struct LiveReader {
     work: Sender<Work>,
     permits: Permits,
     partitions: HashMap<PartitionId, Reading>,
+    pace: Pace,
+    next_sweep: Instant,
 }
 
 struct Reading {
@@ -49,12 +52,13 @@ impl LiveReader {
             work,
             permits,
             partitions: HashMap::default(),
+            pace: Pace::default(),
+            next_sweep: Instant::now(),
         }
     }
 
     /// Reads each partition that it is sent until that is closed. Ends when the sender is dropped.
     pub fn run(mut self, claimed: &Receiver<Arc<Partition>>) {
-        let mut next_sweep = Instant::now();
         loop {
             match claimed.try_recv() {
                 Ok(partition) => {
@@ -66,16 +70,13 @@ impl LiveReader {
                     };
                     self.partitions
                         .insert(reading.partition.id().clone(), reading);
-                    next_sweep = Instant::now();
+                    self.next_sweep = Instant::now();
                     continue;
                 }
                 Err(TryRecvError::Disconnected) => return,
                 Err(TryRecvError::Empty) => {}
             }
-            if Instant::now() >= next_sweep {
-                self.sweep();
-                next_sweep = Instant::now() + SWEEP;
-            }
+            self.sweep_if_due();
             for fetched in self.fetcher.fetch(FETCH_WAIT) {
                 match fetched {
                     Fetched::Batch(batch) => {
@@ -92,7 +93,10 @@ impl LiveReader {
     }
 
     fn hand_over(&mut self, id: &PartitionId, to: i64, batch: Option<Batch>) {
-        batch.iter().for_each(|batch| self.await_schemas(batch));
+        if let Some(batch) = &batch {
+            self.await_schemas(batch);
+            self.keep_pace(id);
+        }
         let Some(reading) = self.partitions.get_mut(id) else {
             return;
         };
@@ -137,6 +141,13 @@ impl LiveReader {
         self.source.note(Concern::Schemas, Ok::<_, String>(()));
     }
 
+    fn keep_pace(&mut self, id: &PartitionId) {
+        while self.pace.is_ahead(&self.source) && self.partitions.contains_key(id) {
+            std::thread::sleep(pace::STEP);
+            self.sweep_if_due();
+        }
+    }
+
     /// The next sweep starts the partition again.
     fn recover(&mut self, id: &PartitionId, offset: i64, error: Error) {
         let Some(reading) = self.partitions.get_mut(id) else {
@@ -159,6 +170,13 @@ impl LiveReader {
                 reading.partition.close();
             }
             Err(error) => reading.failure = Some(error),
+        }
+    }
+
+    fn sweep_if_due(&mut self) {
+        if Instant::now() >= self.next_sweep {
+            self.sweep();
+            self.next_sweep = Instant::now() + SWEEP;
         }
     }
 
@@ -185,6 +203,7 @@ impl LiveReader {
             }
         }
         self.source.live_is_lagging.store(lag > LAGGING, Relaxed);
+        self.pace.review(&self.source);
         let failure = self
             .partitions
             .values()

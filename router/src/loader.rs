@@ -18,6 +18,7 @@ use databus_sink::Connector;
 use crate::{
     Shared, meters,
     outlet::Outlet,
+    pace,
     plan::{Outlets, Plan},
     quota::Quotas,
     rotation::Rotation,
@@ -182,12 +183,15 @@ impl Loader<'_> {
                 .iter()
                 .filter(|replay| replay.source == *name)
                 .cloned();
+            let routes = snapshot.routes(name);
+            let sole_destination = pace::sole_destination(&routes, snapshot.all_routes());
             let plan = Plan::new(
                 self.revision,
-                snapshot.routes(name),
+                routes,
                 self.outlets.clone(),
                 self.quotas.clone(),
                 replays.collect(),
+                sole_destination,
             );
             match self.running.get(name) {
                 Some((source, _)) if source.reads_as(*id, definition) => {

@@ -19,6 +19,8 @@ pub struct Plan {
     pub outlets: Arc<Outlets>,
     pub quotas: Arc<Quotas>,
     pub replays: Vec<Arc<Replay>>,
+    /// The destination that sets the source's [pace](crate::pace), if one does.
+    pub sole_destination: Option<Name>,
     /// For each replay's lane: the replay, and the rule's own lane that it stands in for.
     stand_ins: HashMap<LaneId, (Arc<Replay>, LaneId)>,
 }
@@ -30,6 +32,7 @@ impl Plan {
         outlets: Arc<Outlets>,
         quotas: Arc<Quotas>,
         replays: Vec<Arc<Replay>>,
+        sole_destination: Option<Name>,
     ) -> Self {
         let stand_ins = replays.iter().flat_map(|replay| {
             replay
@@ -44,6 +47,7 @@ impl Plan {
             quotas,
             stand_ins: stand_ins.collect(),
             replays,
+            sole_destination,
         }
     }
 
@@ -55,6 +59,10 @@ impl Plan {
     pub fn lane(&self, lane: LaneId) -> Option<&Lane> {
         self.routes
             .lane(self.stand_ins.get(&lane).map_or(lane, |&(_, own)| own))
+    }
+
+    pub fn outlet(&self, lane: &Lane) -> Option<&Outlet> {
+        self.outlets.get(&lane.destination).map(Arc::as_ref)
     }
 
     /// The quota of the lane's team.

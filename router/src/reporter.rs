@@ -147,6 +147,7 @@ pub fn source_report(source: &Source, plan: &Plan) -> SourceReport {
         name: source.definition.name.clone(),
         problem: health.problem(),
         warning: health.warning(),
+        is_paced: health.is_paced,
         missing_topics: health.missing_topics.clone(),
         partitions: health.partition_count,
         owned,

@@ -24,6 +24,7 @@ use crate::{
 };
 
 const UNSETTLED_RETRY: Duration = Duration::from_millis(100);
+const WARM_GROUP: usize = 32;
 
 pub struct Shipping<'a> {
     pub source: &'a Source,
@@ -81,11 +82,20 @@ impl<'a> Shipping<'a> {
         let (mut deliveries, mut tally) = (Vec::new(), Tally::default());
         tally.began = Stopwatch::now();
         let mut shipped = Vec::with_capacity(output.parcels().len());
-        // Among many rules each look-up waits for memory. In a loop of their own, they wait together.
-        let outlet = |parcel: &Parcel| self.source.outlet(self.plan, parcel.lane);
-        let outlets = Vec::from_iter(output.parcels().iter().map(outlet));
-        (self.partition.books).enter(self, &self.partition.progress.lock().ledger, output);
-        for (parcel, outlet) in output.parcels().iter().zip(outlets) {
+        let lanes = self.plan.routes.lanes_of(output);
+        let progress = self.partition.progress.lock();
+        (self.partition.books).enter(self, &progress.ledger, output, &lanes);
+        drop(progress);
+        let order = output.by_topic();
+        let warm = |group: &&[usize]| {
+            group
+                .iter()
+                .filter_map(|&it| lanes[it])
+                .for_each(Lane::warm);
+            output.warm(group, self.events);
+        };
+        for &place in order.chunks(WARM_GROUP).inspect(warm).flatten() {
+            let (parcel, lane) = (&output.parcels()[place], lanes[place]);
             // An earlier part of the batch may have stopped the lane.
             if stand_in(self.replay, parcel.lane).is_none_or(|id| !self.pass.meets(id)) {
                 continue;
@@ -94,7 +104,7 @@ impl<'a> Shipping<'a> {
             deliveries.extend(output.deliveries(parcel, self.events));
             self.source.meters.dropped.add(parcel.drops.len());
             let before = (tally.sent, tally.letters.len());
-            self.ship_parcel(parcel, outlet, &deliveries, &mut tally);
+            self.ship_parcel(parcel, lane, &deliveries, &mut tally);
             let (sent, buried) = (tally.sent - before.0, tally.letters.len() - before.1);
             shipped.push((
                 parcel.lane,
@@ -113,7 +123,7 @@ impl<'a> Shipping<'a> {
     fn ship_parcel(
         &self,
         parcel: &Parcel,
-        outlet: Option<&Outlet>,
+        lane: Option<&'a Lane>,
         deliveries: &[Delivery],
         tally: &mut Tally<'a>,
     ) {
@@ -127,6 +137,10 @@ impl<'a> Shipping<'a> {
             stand_in(self.replay, parcel.lane),
         ) else {
             return;
+        };
+        let outlet = match lane {
+            Some(lane) => self.plan.outlet(lane),
+            None => self.source.outlet(self.plan, parcel.lane),
         };
         let Some(outlet) = outlet else {
             return self.stop(id, (first, unready("its destination does not exist")));
@@ -145,11 +159,7 @@ impl<'a> Shipping<'a> {
             }
             return;
         };
-        let admitted = Admitted {
-            id,
-            lane: self.plan.routes.lane(parcel.lane),
-            ack,
-        };
+        let admitted = Admitted { id, lane, ack };
         if outlet.stopwatch.is_due(tally.began)
             && let Some((lane, delivery)) = admitted.lane.zip(deliveries.first())
         {

@@ -43,6 +43,7 @@ pub struct Health {
     pub missing_topics: Vec<String>,
     /// Known once the source's start is stored.
     pub partition_count: Option<usize>,
+    pub is_paced: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +55,7 @@ pub enum Concern {
     Reading,
     Schemas,
     Folders,
+    Pace,
 }
 
 impl Health {
@@ -69,7 +71,7 @@ impl Health {
 
     /// What the owned partitions are read in spite of.
     pub fn warning(&self) -> Option<String> {
-        self.first_of(&[Concern::Group, Concern::Checkpoints])
+        self.first_of(&[Concern::Group, Concern::Checkpoints, Concern::Pace])
     }
 
     fn first_of(&self, concerns: &[Concern]) -> Option<String> {
@@ -145,9 +147,7 @@ impl Source {
         if lane == LaneId::UNDECODABLE {
             return Some(&self.dead_letters);
         }
-        plan.outlets
-            .get(&plan.lane(lane)?.destination)
-            .map(Arc::as_ref)
+        plan.outlet(plan.lane(lane)?)
     }
 
     /// Keeps the outcome for `status`, and logs a problem once, not at every retry.

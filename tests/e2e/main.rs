@@ -18,6 +18,7 @@ mod narrowed;
 mod notifications;
 mod operations;
 mod outages;
+mod pace;
 mod pausing;
 mod plugins;
 mod quotas;

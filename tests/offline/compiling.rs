@@ -124,3 +124,20 @@ fn reordering_a_configuration_takes_effect() {
         assert_eq!(delivery.unwrap().value, Some(expected.as_bytes()));
     }
 }
+
+#[test]
+fn destinations_and_templates_count_only_while_a_lane_has_them() {
+    let mut rig = Rig::with_rule(json!({}));
+    for (number, destination, topic, expected) in [
+        (2, "a", "shop.{$.kind}", ("a", true)),
+        (1, "b", "shop.a", ("ab", true)),
+        (2, "b", "shop.a", ("b", false)),
+    ] {
+        let to = json!([{"destination": destination, "topic": topic}]);
+        rig.put(rule(number, json!({"to": to})));
+        let routes = rig.routes();
+        let mut listed = Vec::from_iter(routes.destinations().map(|name| &**name));
+        listed.sort_unstable();
+        assert_eq!((&*listed.concat(), routes.has_templates()), expected);
+    }
+}

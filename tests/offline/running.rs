@@ -228,3 +228,30 @@ fn a_rule_over_its_budget_gets_one_event_and_stops_while_others_go_on() {
     );
     assert_eq!(stops(&output), [Some(1), Some(2), None]);
 }
+
+#[test]
+fn an_event_matches_the_same_rules_whatever_comes_before_and_after_it() {
+    let mut rig = Rig::with_rule(json!({}));
+    (2..5).for_each(|n| rig.put(rule(n, json!({"when": format!("$.n >= {n}")}))));
+    let mut rng = fastrand::Rng::with_seed(1);
+    // No number stands for an event that is not JSON.
+    let numbers = Vec::from_iter((0..500).map(|_| Some(rng.u64(..6)).filter(|&n| n > 0)));
+    let value = |number: &Option<u64>| {
+        let padding = "x".repeat(if rng.u8(..6) == 0 { 10_000 } else { 1 });
+        number.map_or(padding.clone(), |n| {
+            json!({"padding": padding, "n": n}).to_string()
+        })
+    };
+    let values = Vec::from_iter(numbers.iter().map(value));
+    let events = events(&Vec::from_iter(values.iter().map(String::as_str)));
+
+    let those = |pick: &dyn Fn(Option<u64>) -> bool| {
+        Vec::from_iter((0..numbers.len()).filter(|&index| pick(numbers[index])))
+    };
+    let mut expected = vec![
+        json!([0, [], those(&|n| n.is_none())]),
+        json!([1, those(&|_| true), []]),
+    ];
+    expected.extend((2..5).map(|lane| json!([lane, those(&|n| n >= Some(lane)), []])));
+    assert_eq!(outline(&rig.run(&events), &events), json!(expected));
+}

@@ -111,6 +111,11 @@ impl Ledger {
         (self.cursors.get(&lane)).is_some_and(|it| it.next < it.end.unwrap_or(self.live))
     }
 
+    /// Whether no lane is behind or replayed.
+    pub fn is_all_in_step(&self) -> bool {
+        self.cursors.is_empty()
+    }
+
     /// Makes `lane` a replay of `offsets`. Call it for every replay before the first pass.
     pub fn replay(&mut self, lane: LaneId, offsets: Range<i64>) {
         let next = self

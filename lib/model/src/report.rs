@@ -19,8 +19,10 @@ pub struct SourceReport {
     pub name: Name,
     /// Why the router cannot read it, or cannot read all of it.
     pub problem: Option<String>,
-    /// What is wrong with its consumer group or its checkpoints. Owned partitions are still read.
+    /// What is wrong with its consumer group, checkpoints or pace. Owned partitions are still read.
     pub warning: Option<String>,
+    /// It is read only as fast as its destination takes events, so its lag is each lane's backlog.
+    pub is_paced: bool,
     /// Topics that the source names and the cluster lacks.
     pub missing_topics: Vec<String>,
     /// How many partitions it has. `None` until its start is stored.

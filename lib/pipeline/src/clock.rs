@@ -1,4 +1,4 @@
-//! A clock cheap enough to read around every plugin call.
+//! A clock cheap enough to read around every plugin call, and for every parcel.
 
 use std::{cell::Cell, time::Instant};
 
@@ -11,7 +11,7 @@ const TICKS: ClockId = ClockId::Monotonic;
 
 /// Stands still between the kernel's ticks, a few milliseconds apart. A tick's time is charged to
 /// the call that it falls in, which is fair over many calls.
-pub(crate) fn now() -> Instant {
+pub fn now() -> Instant {
     thread_local!(static LAST: Cell<Option<(Timespec, Instant)>> = const { Cell::new(None) });
     let tick = clock_gettime(TICKS);
     match LAST.get() {

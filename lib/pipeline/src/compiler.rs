@@ -61,6 +61,10 @@ impl Snapshot {
     pub fn routes(&self, source: &Name) -> Arc<Routes> {
         self.routes.get(source).unwrap_or(&self.empty).clone()
     }
+
+    pub fn all_routes(&self) -> impl Iterator<Item = &Routes> {
+        self.routes.values().map(Arc::as_ref)
+    }
 }
 
 impl Compiler {

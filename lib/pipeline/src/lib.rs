@@ -5,7 +5,7 @@
 
 mod breaker;
 mod budget;
-mod clock;
+pub mod clock;
 mod compiler;
 mod id;
 mod instances;

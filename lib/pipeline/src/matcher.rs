@@ -1,20 +1,40 @@
-//! Decodes an event, and finds the rules that it matches.
+//! Decodes events, and finds the rules that each matches.
 
-use std::io::Write;
+use std::{hint::black_box, io::Write};
 
 use databus_model::Event;
-use databus_rules::{InvalidJson, Json, Scanner, Scratch};
+use databus_rules::{GROUP, InvalidJson, Json, Scanner, Scratch};
+use smallvec::SmallVec;
 
 use crate::{Routes, rule::Filed};
 
+/// Only the first event of a group may be longer, so only one scanner's buffers grow large.
+const MAX_GROUPED_BYTES: usize = 8 << 10;
+
 #[derive(Default)]
 pub(crate) struct Matcher {
-    scanner: Scanner,
+    scanners: [Scanners; GROUP],
     scratch: Scratch,
-    meta: Vec<u8>,
-    meta_scanner: Scanner,
-    /// The views that the last event lies in, until they are taken.
-    pub views: Vec<u64>,
+    views: Vec<u64>,
+}
+
+#[derive(Default)]
+struct Scanners {
+    value: Scanner,
+    meta: Scanner,
+    meta_text: Vec<u8>,
+}
+
+/// What one event matches.
+pub(crate) struct Finding<'a, 'r> {
+    /// Of the event, among those that were given.
+    pub index: usize,
+    pub value: Option<Json<'a>>,
+    /// An undecodable event still has those that never read its value.
+    pub rules: &'a [&'r Filed],
+    /// The views that it lies in.
+    pub views: &'a [u64],
+    pub undecodable: Option<Undecodable>,
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -28,43 +48,86 @@ pub enum Undecodable {
 }
 
 impl Matcher {
-    /// Gives `matched` each rule and the scanned value. An undecodable event still goes to the
-    /// rules that never read its value.
+    /// Gives `found` one finding for each event, in order.
     pub fn find<'r>(
         &mut self,
         routes: &'r Routes,
-        event: &Event,
-        mut matched: impl FnMut(&'r Filed, Option<Json>),
-    ) -> Result<(), Undecodable> {
+        events: &[Event],
+        mut found: impl FnMut(Finding<'_, 'r>),
+    ) {
+        let (mut first, mut rules) = (0, SmallVec::<_, 64>::new());
+        let is_small = |event: &&Event| {
+            let parts = [event.key, event.value, Some(event.headers.packed())];
+            parts
+                .iter()
+                .flatten()
+                .all(|it| it.len() <= MAX_GROUPED_BYTES)
+        };
+        while let [_, rest @ ..] = &events[first..] {
+            let count = 1 + rest
+                .iter()
+                .take(routes.index.group() - 1)
+                .take_while(is_small)
+                .count();
+            let (mut roots, mut flaws) = ([[None; 2]; GROUP], [None; GROUP]);
+            for (place, scanners) in self.scanners[..count].iter_mut().enumerate() {
+                (roots[place], flaws[place]) = scanners.scan(routes, &events[first + place]);
+            }
+            let mut counts = [0; GROUP];
+            rules.clear();
+            (routes.index).matches_each(&roots[..count], &mut self.scratch, |place, rule| {
+                if roots[place][0].is_some() || !rule.route.reads_value {
+                    rules.push(rule);
+                    counts[place] += 1;
+                }
+            });
+            rules.iter().for_each(|rule| _ = black_box(rule.is_plain));
+            let mut rest = &rules[..];
+            for (place, &[value, _]) in roots[..count].iter().enumerate() {
+                self.views.clear();
+                if let Some(gates) = routes.gates.as_ref().filter(|_| value.is_some()) {
+                    gates.matches(value, None, &mut self.scratch, |&it| self.views.push(it));
+                }
+                found(Finding {
+                    index: first + place,
+                    value,
+                    rules: rest.split_off(..counts[place]).unwrap_or_default(),
+                    views: &self.views,
+                    undecodable: flaws[place],
+                });
+            }
+            first += count;
+        }
+    }
+}
+
+impl Scanners {
+    /// The event's value and metadata, and the flaw that makes it a dead letter.
+    #[inline(always)]
+    fn scan<'a>(
+        &'a mut self,
+        routes: &Routes,
+        event: &Event<'a>,
+    ) -> ([Option<Json<'a>>; 2], Option<Undecodable>) {
         let decoded = match event.value {
             None => Err(Undecodable::Null),
             Some([]) => Err(Undecodable::Empty),
-            Some(bytes) => self.scanner.scan(bytes).map_err(Undecodable::from),
+            Some(bytes) => self.value.scan(bytes).map_err(Undecodable::from),
         };
-        let value = decoded.ok();
-        let meta = routes.reads.meta.then(|| {
-            self.meta.clear();
-            write_meta(event, &mut self.meta).ok()?;
-            self.meta_scanner.scan(&self.meta).ok()
-        });
-        routes
-            .index
-            .matches(value, meta.flatten(), &mut self.scratch, |rule| {
-                if value.is_some() || !rule.route.reads_value {
-                    matched(rule, value);
-                }
-            });
-        if let Some(gates) = routes.gates.as_ref().filter(|_| value.is_some()) {
-            gates.matches(value, None, &mut self.scratch, |&view| {
-                self.views.push(view)
-            });
+        let mut meta = None;
+        if routes.reads.meta {
+            self.meta_text.clear();
+            if write_meta(event, &mut self.meta_text).is_ok() {
+                meta = self.meta.scan(&self.meta_text).ok();
+            }
         }
-        match decoded {
+        let flaw = match decoded {
             // Tombstones are ordinary in a topic that is only copied.
-            Err(Undecodable::Null) if !routes.reads.value => Ok(()),
-            Err(_) if routes.is_raw() => Ok(()),
-            decoded => decoded.map(drop),
-        }
+            Err(Undecodable::Null) if !routes.reads.value => None,
+            Err(_) if routes.is_raw() => None,
+            decoded => decoded.err(),
+        };
+        ([decoded.ok(), meta], flaw)
     }
 }
 

@@ -1,6 +1,6 @@
 //! One source's rules: as workers see them, and as the compiler edits them.
 
-use std::sync::Arc;
+use std::{hint::black_box, sync::Arc};
 
 use databus_decode::Decoder;
 use databus_model::{Format, LaneId, Name, Target};
@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    Delivery, FileTarget, RowTarget,
+    Delivery, FileTarget, Output, RowTarget,
     narrowing::View,
     rule::{Filed, Reads, Route},
     shards::Shards,
@@ -28,6 +28,14 @@ pub struct Routes {
     lanes: Shards<Arc<Lane>>,
     gathering_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
+    census: Arc<Census>,
+}
+
+/// How many lanes there are of each sort.
+#[derive(Clone, Default)]
+struct Census {
+    by_destination: HashMap<Name, usize>,
+    with_templates: usize,
 }
 
 /// One rule's deliveries to one destination.
@@ -67,6 +75,7 @@ pub(crate) struct Editor {
     lanes: Shards<Arc<Lane>>,
     gathering_lanes: Shards<Arc<Lane>>,
     stopped: Arc<HashMap<LaneId, Stopped>>,
+    census: Arc<Census>,
     views: HashMap<u64, (Arc<View>, Editor)>,
     gates: RuleSet<u64>,
     value_readers: usize,
@@ -97,6 +106,13 @@ impl Lane {
         !self.files.is_empty() || !self.rows.is_empty()
     }
 
+    /// Has the processor load what shipping will read.
+    #[inline]
+    pub fn warm(&self) {
+        let names = (self.team.len(), self.destination.len());
+        black_box((self.id, names, self.has_templates));
+    }
+
     /// The target that made one of its deliveries, unless that is for Kafka.
     pub fn target_of(&self, delivery: &Delivery) -> Option<&Target> {
         let place = delivery.file?.target;
@@ -115,8 +131,16 @@ impl Routes {
         self.decoder().is_some_and(|it| it.format() == Format::Raw)
     }
 
+    #[inline]
     pub fn lane(&self, id: LaneId) -> Option<&Lane> {
         self.lanes.get(id).map(Arc::as_ref)
+    }
+
+    /// That of each parcel. Among many rules each is a wait for memory, and here they wait together.
+    pub fn lanes_of(&self, output: &Output) -> Vec<Option<&Lane>> {
+        let lanes = Vec::from_iter(output.parcels().iter().map(|it| self.lane(it.lane)));
+        lanes.iter().flatten().for_each(|lane| lane.warm());
+        lanes
     }
 
     /// Those of stopped rules too, in no fixed order.
@@ -135,8 +159,36 @@ impl Routes {
         changed.map(Arc::as_ref)
     }
 
+    /// Those that any lane goes to.
+    pub fn destinations(&self) -> impl Iterator<Item = &Name> {
+        self.census.by_destination.keys()
+    }
+
+    /// Whether any lane has other targets than fixed topics.
+    pub fn has_templates(&self) -> bool {
+        self.census.with_templates > 0
+    }
+
     pub fn stopped(&self) -> impl Iterator<Item = (LaneId, &Stopped)> {
         self.stopped.iter().map(|(&lane, why)| (lane, why))
+    }
+}
+
+impl Census {
+    fn add(&mut self, lane: &Lane) {
+        *self
+            .by_destination
+            .entry(lane.destination.clone())
+            .or_default() += 1;
+        self.with_templates += usize::from(lane.has_templates);
+    }
+
+    fn remove(&mut self, lane: &Lane) {
+        match self.by_destination.get_mut(&lane.destination) {
+            Some(count @ 2..) => *count -= 1,
+            _ => drop(self.by_destination.remove(&lane.destination)),
+        }
+        self.with_templates -= usize::from(lane.has_templates);
     }
 }
 
@@ -170,6 +222,7 @@ impl Editor {
             if lane.gathers() {
                 self.gathering_lanes.insert(lane.id, lane.clone());
             }
+            Arc::make_mut(&mut self.census).add(&lane);
             self.lanes.insert(lane.id, lane);
         }
         self.value_readers += usize::from(reads.value);
@@ -204,6 +257,9 @@ impl Editor {
             }
         }
         for lane in receipt.lanes {
+            if let Some(lane) = self.lanes.get(lane) {
+                Arc::make_mut(&mut self.census).remove(lane);
+            }
             self.lanes.remove(lane);
             self.gathering_lanes.remove(lane);
             if self.stopped.contains_key(&lane) {
@@ -238,6 +294,7 @@ impl Editor {
                 lanes: self.lanes.clone(),
                 gathering_lanes: self.gathering_lanes.clone(),
                 stopped: self.stopped.clone(),
+                census: self.census.clone(),
             })
         });
         routes.clone()

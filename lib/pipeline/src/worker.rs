@@ -3,10 +3,13 @@
 mod sight;
 mod views;
 
-use std::time::{Duration, Instant};
+use std::{
+    slice,
+    time::{Duration, Instant},
+};
 
 use databus_model::{Event, LaneId, Name, PluginLog};
-use databus_rules::{Json, Scanner};
+use databus_rules::Scanner;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -28,6 +31,8 @@ use crate::{
 #[derive(Default)]
 pub struct Worker {
     matcher: Matcher,
+    /// For what a grant's steps make of an event.
+    view_matcher: Matcher,
     /// The lanes of one rule that want one event.
     lanes: Vec<LaneId>,
     stepper: Stepper,
@@ -133,28 +138,26 @@ impl Worker {
             draft: Draft::default(),
         };
         let mut plain = Vec::new();
-        for (index, event) in events.iter().enumerate() {
-            let mut matched = false;
-            let decoded = self.matcher.find(routes, event, |rule, json| {
-                matched = true;
-                let subject = Subject::new(event, json, Lineage::default());
+        self.matcher.find(routes, events, |found| {
+            let (index, mut matched) = (found.index, !found.rules.is_empty());
+            for rule in found.rules {
+                let subject = Subject::new(&events[index], found.value, Lineage::default());
                 match rule.is_plain {
                     true => plain.push((&*rule.route, index)),
                     false => run.follow(&rule.route, index, subject),
                 }
-            });
-            while let Some(id) = self.matcher.views.pop() {
-                let (view, rules) = &routes.views[&id];
-                matched |= run.through_view(&mut self.matcher, &view.chain, rules, index);
             }
-            match decoded {
-                Ok(()) => run.draft.unmatched += usize::from(!matched),
-                Err(_) if let Some(flaw) = batch.as_ref().and_then(|it| it.flaw(index)) => {
+            for (view, rules) in found.views.iter().map(|id| &routes.views[id]) {
+                matched |= run.through_view(&mut self.view_matcher, &view.chain, rules, index);
+            }
+            match found.undecodable {
+                None => run.draft.unmatched += usize::from(!matched),
+                Some(_) if let Some(flaw) = batch.as_ref().and_then(|it| it.flaw(index)) => {
                     run.bury_undecodable(index, flaw);
                 }
-                Err(undecodable) => run.bury_undecodable(index, undecodable),
+                Some(undecodable) => run.bury_undecodable(index, undecodable),
             }
-        }
+        });
         run.follow_plain(events, &plain);
         run.finish()
     }
@@ -166,17 +169,21 @@ impl Worker {
         event: &Event,
         mut matched: impl FnMut(LaneId),
     ) -> Result<(), Undecodable> {
-        let mut matched = |rule: &Filed, _: Option<Json>| matched(rule.route.targets[0].0);
-        self.matcher.find(routes, event, &mut matched)?;
-        while let Some(id) = self.matcher.views.pop() {
-            let (view, rules) = &routes.views[&id];
-            let sight = self.stepper.look(&view.chain, event).unwrap_or_default();
-            self.stepper.instances.give_back();
-            for (seen, _) in &sight.events {
-                _ = self.matcher.find(rules, &seen.apply(event), &mut matched);
+        let mut tell =
+            |rules: &[&Filed]| rules.iter().for_each(|it| matched(it.route.targets[0].0));
+        let mut undecodable = None;
+        self.matcher.find(routes, slice::from_ref(event), |found| {
+            undecodable = found.undecodable;
+            tell(found.rules);
+            for (view, rules) in found.views.iter().map(|id| &routes.views[id]) {
+                let sight = self.stepper.look(&view.chain, event).unwrap_or_default();
+                self.stepper.instances.give_back();
+                let seen = Vec::from_iter(sight.events.iter().map(|(it, _)| it.apply(event)));
+                self.view_matcher
+                    .find(rules, &seen, |found| tell(found.rules));
             }
-        }
-        Ok(())
+        });
+        undecodable.map_or(Ok(()), Err)
     }
 
     /// Ends the plugin instances that no rule has used for some minutes.

@@ -88,6 +88,11 @@ impl Sink for KafkaSink {
         }
     }
 
+    fn is_crowded(&self) -> bool {
+        // A transaction gathers its records first, and needs the whole budget for that.
+        self.0.options.transactional_prefix.is_none() && self.0.state.lock().is_crowded()
+    }
+
     fn prepare(&self, topics: &[&str]) {
         self.0.update(|state| state.prepare(topics));
     }

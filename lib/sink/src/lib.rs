@@ -29,6 +29,11 @@ pub trait Sink: Send + Sync {
     /// Asks again about what stopped a shipment, waiting up to `patience` if it was only busy.
     fn recheck(&self, closed: &Closed, patience: Duration) -> Result<(), Closed>;
 
+    /// Whether each of its topics has a queue that moves, and it needs no more for full speed.
+    fn is_crowded(&self) -> bool {
+        false
+    }
+
     /// Gets ready for topics that rules name outright.
     fn prepare(&self, topics: &[&str]);
 

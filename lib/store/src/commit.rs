@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Action, Error, Plan, Result, Store,
     audit::Note,
-    checkpoints, files, plugins, replays,
+    checkpoints, files, plugins, replays, reports,
     resources::{key_rows, load_one},
     revision::Draft,
     session::{Session, from_text},
@@ -209,7 +209,16 @@ async fn retire_lanes(session: &mut Session, plan: &Plan) -> Result<HashMap<Lane
             moved.extend(before.filter(|(_, old)| *old != destination).map(|_| *lane));
         }
     }
-    let backlogs = checkpoints::backlogs(session, &key_rows(&sources)).await?;
+    let mut backlogs = checkpoints::backlogs(session, &key_rows(&sources)).await?;
+    if !removed.is_empty() {
+        let paced = reports::paced_backlogs(session).await?;
+        for (&lane, &(key, _)) in &removed {
+            let rule = plan.before[key].rule();
+            if let Some(events) = rule.and_then(|rule| paced.get(&rule.source)) {
+                *backlogs.entry(lane).or_default() += events;
+            }
+        }
+    }
     let behind = backlogs
         .iter()
         .filter_map(|(lane, events)| Some((removed.get(lane)?, events)));

@@ -1,6 +1,9 @@
 //! What routers report: their state, gaps, and plugins' logs. None of it grows without bound.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use databus_model::{Gap, Name, PluginLog, RouterReport};
 use serde::de::DeserializeOwned;
@@ -93,6 +96,18 @@ impl Store {
                 .await?,
         )
     }
+}
+
+/// How many events wait in each source that is read at its destination's pace.
+pub(crate) async fn paced_backlogs(session: &mut Session) -> Result<BTreeMap<Name, i64>> {
+    let (reports, mut backlogs) = (fresh(session).await?, BTreeMap::new());
+    let sources = reports.into_iter().flat_map(|report| report.sources);
+    for source in sources.filter(|source| source.is_paced) {
+        let events: i64 = source.owned.iter().map(|it| it.lag.events).sum();
+        *backlogs.entry(source.name).or_default() += events;
+    }
+    backlogs.retain(|_, events| *events > 0);
+    Ok(backlogs)
 }
 
 /// A draft holds the store's lock, so gaps appear in the order of their ids and none is passed over.

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use databus_model::{LaneId, Name};
+use databus_pipeline::Lane;
 use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::{plan::Plan, source::Source};
+use crate::source::Source;
 
 pub struct Series(Mutex<Rows>);
 
@@ -84,13 +85,14 @@ impl Series {
 }
 
 impl Rows {
-    pub fn find(&mut self, plan: &Plan, id: LaneId) -> Row {
+    /// `None` stands for the source's own dead letters.
+    pub fn find(&mut self, lane: Option<&Lane>) -> Row {
+        let Some(lane @ &Lane { id, .. }) = lane else {
+            return Row::Lane(LaneId::UNDECODABLE);
+        };
         if self.lanes.contains_key(&id) {
             return Row::Lane(id);
         }
-        let Some(lane) = plan.routes.lane(id) else {
-            return Row::Lane(LaneId::UNDECODABLE);
-        };
         if self.lanes.len() < self.limit {
             self.lanes.insert(id, Counts::default());
             return Row::Lane(id);

@@ -218,6 +218,7 @@ mod tests {
                 name: source.clone(),
                 problem: None,
                 warning: None,
+                is_paced: false,
                 missing_topics: Vec::new(),
                 partitions: Some(1),
                 owned: vec![owned],

@@ -14,6 +14,7 @@ fn report(router: &str, revision: i64, owned: &[i32]) -> RouterReport {
         name: "s".parse().unwrap(),
         problem: None,
         warning: None,
+        is_paced: false,
         missing_topics: Vec::new(),
         partitions: Some(2),
         owned: owned.iter().map(partition).collect(),

@@ -6,6 +6,8 @@ use std::{
     net::TcpStream,
     ops::Deref,
     sync::{Arc, Condvar, Mutex, mpsc},
+    thread,
+    time::Duration,
 };
 
 use memchr::memmem;
@@ -49,6 +51,7 @@ struct Shared {
 #[derive(Default)]
 struct State {
     holding_acks: bool,
+    ack_delay: Duration,
     failing_partition: Option<i32>,
     counts: Counts,
 }
@@ -88,6 +91,11 @@ impl KafkaProxy {
     pub fn hold_acks(&self, hold: bool) {
         self.shared.state.lock().unwrap().holding_acks = hold;
         self.shared.released.notify_all();
+    }
+
+    /// The producer hears of each write this much later.
+    pub fn delay_acks(&self, delay: Duration) {
+        self.shared.state.lock().unwrap().ack_delay = delay;
     }
 
     /// Writes to this partition of any topic fail as if its replicas were gone.
@@ -145,7 +153,9 @@ impl Shared {
                     state.counts.failed_writes += overwrite(frame, &NO_SUCH_PARTITION, &refusal);
                 }
                 state.counts.held_acks += usize::from(state.holding_acks);
+                let delay = state.ack_delay;
                 drop(self.released.wait_while(state, |state| state.holding_acks));
+                thread::sleep(delay);
             }
             _ => {}
         }

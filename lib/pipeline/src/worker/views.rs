@@ -123,12 +123,17 @@ where
                 self.halt(grant, rules, index, &Cause::OverBudget);
                 return matched;
             }
-            let event = seen.apply(&source);
-            let decoded = matcher.find(rules, &event, |rule, json| {
-                matched = true;
-                self.follow(&rule.route, index, Subject::new(&event, json, *lineage));
+            let event = [seen.apply(&source)];
+            matcher.find(rules, &event, |found| {
+                for rule in found.rules {
+                    matched = true;
+                    let subject = Subject::new(&event[0], found.value, *lineage);
+                    self.follow(&rule.route, index, subject);
+                }
+                if let Some(flaw) = found.undecodable {
+                    rejection.get_or_insert_with(|| format!("after its steps, {flaw}"));
+                }
             });
-            rejection = rejection.or(decoded.err().map(|flaw| format!("after its steps, {flaw}")));
         }
         if let Some(reason) = rejection {
             self.withhold(grant, rules, index, &reason);

@@ -8,7 +8,7 @@ use std::{
 
 use databus_kafka::{Error, Report};
 use databus_lanes::Ack;
-use databus_pipeline::Delivery;
+use databus_pipeline::{Delivery, clock};
 use foldhash::HashMap;
 use slab::Slab;
 use smallvec::SmallVec;
@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::{
     outlet::Writer,
     refusals::{Attempt, Refusals},
-    topic::{Blame, Namer, Phase, Topic},
+    topic::{Blame, Namer, Phase, SINK_CROWD, TOPIC_CROWD, Topic},
 };
 use crate::{Closed, Sent, Shipment};
 
@@ -45,7 +45,7 @@ struct Flight {
     unanswered: usize,
     bytes: usize,
     /// Its only delivery, when the topic is being probed.
-    probe: Option<Attempt>,
+    probe: Option<Box<Attempt>>,
 }
 
 /// The sender's side of a flight: each of these deliveries must get exactly one report.
@@ -71,7 +71,7 @@ impl Reserved {
 impl State {
     /// Makes room for as many whole events as the gates allow.
     pub fn reserve(&mut self, shipment: &Shipment) -> (Reservations, Sent) {
-        let now = Instant::now();
+        let now = clock::now();
         let (mut reserved, mut sent) = (Reservations::new(), Sent::default());
         let mut topics = SmallVec::new();
         for event in shipment.deliveries.chunk_by(|a, b| a.event == b.event) {
@@ -152,7 +152,7 @@ impl State {
                 first,
                 unanswered: 0,
                 bytes: 0,
-                probe: (topic.is_probing()).then(|| Attempt::new(shipment.lane, delivery)),
+                probe: (topic.is_probing()).then(|| Attempt::new(shipment.lane, delivery).into()),
             });
             let (writer, batch_bytes) = (topic.writer.clone(), topic.shape().batch_bytes());
             reserved.push(Reserved {
@@ -189,9 +189,10 @@ impl State {
                 Err(error) => {
                     flight.ack.fail(flight.first + i64::from(distance));
                     let blame = topic.record_failed(&error, report.bytes, probe, now);
-                    if let Some(attempt) = flight.probe.filter(|_| blame == Blame::Refused) {
+                    if let Some(attempt) = flight.probe.as_ref().filter(|_| blame == Blame::Refused)
+                    {
                         let reason = format!("topic {} refused the record: {error}", topic.name);
-                        self.refusals.remember(attempt, reason, now);
+                        self.refusals.remember(**attempt, reason, now);
                     }
                 }
             }
@@ -225,6 +226,14 @@ impl State {
         let gate = topic.gate(fixed, self.bytes_in_flight, now);
         self.needs_keeper |= topic.is_due(now);
         gate
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        let (now, mut topics) = (Instant::now(), self.topics.iter().map(|(_, topic)| topic));
+        self.bytes_in_flight >= TOPIC_CROWD
+            && topics.clone().all(|topic| topic.has_moving_queue(now))
+            && (self.bytes_in_flight >= SINK_CROWD
+                || topics.any(|topic| topic.bytes_in_flight >= TOPIC_CROWD))
     }
 
     pub fn prepare(&mut self, names: &[&str]) {

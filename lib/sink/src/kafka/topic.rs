@@ -22,6 +22,10 @@ use crate::{Closed, backoff};
 const TOPIC_FLOOR: usize = 128 << 10;
 const TOPIC_BUDGET: usize = 16 << 20;
 const SINK_BUDGET: usize = 96 << 20;
+/// Enough in flight for full speed, with room left for the batches that are being routed.
+pub const TOPIC_CROWD: usize = 6 << 20;
+pub const SINK_CROWD: usize = 16 << 20;
+const MOVING_FOR: Duration = Duration::from_millis(500);
 
 const STALLED_AFTER: Duration = Duration::from_secs(3);
 /// An event is refused only on what was learnt about its topic this recently.
@@ -180,6 +184,10 @@ impl Topic {
         } else {
             None
         }
+    }
+
+    pub fn has_moving_queue(&self, now: Instant) -> bool {
+        self.bytes_in_flight >= TOPIC_FLOOR && now < self.progressed_at + MOVING_FOR
     }
 
     pub fn is_fresh(&self, now: Instant) -> bool {
