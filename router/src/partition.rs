@@ -23,6 +23,7 @@ use crate::{
 /// How long the live reader waits for a lane that has all but caught up, and how often.
 const MEETING: Duration = Duration::from_millis(20);
 const MEETING_INTERVAL: Duration = Duration::from_secs(1);
+const SETTLE_INTERVAL: Duration = Duration::from_millis(45);
 const SERVED_MEMORY: Duration = Duration::from_secs(600);
 
 pub struct Partition {
@@ -53,6 +54,7 @@ pub struct Progress {
     pub truncated_to: Option<i64>,
     meeting_wanted: bool,
     met_at: Option<Instant>,
+    settled_at: Instant,
 }
 
 impl Partition {
@@ -72,6 +74,7 @@ impl Partition {
                 truncated_to: None,
                 meeting_wanted: false,
                 met_at: None,
+                settled_at: Instant::now(),
             }),
             sequencer: Sequencer::default(),
             books: Books::default(),
@@ -121,10 +124,22 @@ impl Partition {
     pub fn settle(&self, source: &Source) -> parking_lot::MutexGuard<'_, Progress> {
         let mut progress = self.progress.lock();
         let plan = source.plan.load();
+        progress.settled_at = Instant::now();
         progress
             .ledger
             .settle(|lane| source.outlet(&plan, lane).map(|outlet| outlet.route));
         progress
+    }
+
+    /// The same, unless that has just been done. It visits every parcel in flight, and each
+    /// catch-up reader asks for it.
+    pub fn settle_if_due(&self, source: &Source) -> parking_lot::MutexGuard<'_, Progress> {
+        let progress = self.progress.lock();
+        if progress.settled_at.elapsed() < SETTLE_INTERVAL {
+            return progress;
+        }
+        drop(progress);
+        self.settle(source)
     }
 
     /// Brings the lanes in line with the latest plan, and returns what may be stored.

@@ -231,6 +231,7 @@ impl<A, W: Fn(LaneId, usize) -> bool, B: Budget> Run<'_, A, W, B> {
 
     /// Among many rules, each route is a wait for memory. Taken in groups, they wait together.
     fn follow_plain(&mut self, events: &[Event], matches: &[(&Route, usize)]) {
+        self.draft.store.records.reserve(matches.len());
         for group in matches.chunks(32) {
             group.iter().for_each(|(route, _)| route.warm());
             for &(route, index) in group {

@@ -27,6 +27,8 @@ use self::{
 };
 use crate::{Closed, Origin, Sent, Shipment, Sink};
 
+const USUAL_ID_BYTES: usize = 64;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct KafkaOptions {
     pub connection: Connection,
@@ -134,7 +136,7 @@ impl Shared {
     }
 
     fn write(&self, shipment: &Shipment, reserved: &[Reserved]) {
-        let mut id = Vec::new();
+        let mut id = Vec::with_capacity(USUAL_ID_BYTES);
         for run in reserved {
             let writer = run.writer.as_ref().expect("an open topic has a writer");
             for index in run.deliveries.clone() {

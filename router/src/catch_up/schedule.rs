@@ -56,7 +56,7 @@ pub fn choose(source: &Source, duty: Duty) -> Vec<Turn<'_>> {
         known: HashMap::default(),
     };
     let longest_wait = |partition: Arc<Partition>| {
-        let waiting = survey.longest_waiting(&partition.settle(source))?;
+        let waiting = survey.longest_waiting(&partition.settle_if_due(source))?;
         Some((waiting.served.map(|served| served.at), partition))
     };
     let mut partitions: Vec<_> = source
