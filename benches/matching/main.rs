@@ -5,7 +5,7 @@ mod shapes;
 
 use std::{hint::black_box, time::Duration};
 
-use databus_rules::{Condition, Index, RuleSet, Scanner, Scratch};
+use databus_rules::{Condition, GROUP, Index, RuleSet, Scanner, Scratch};
 use databus_testkit::workload;
 use quamina::Quamina;
 use rustix::time::{ClockId, clock_gettime};
@@ -19,7 +19,7 @@ const ROUNDS: usize = 7;
 
 struct Matcher {
     index: Index<usize>,
-    scanner: Scanner,
+    scanners: [Scanner; GROUP],
     scratch: Scratch,
 }
 
@@ -78,7 +78,7 @@ fn against_quamina(rules: &[workload::Rule]) {
         }
         for event in events.iter() {
             let (mut found, mut expected) = (Vec::new(), peer.matches_for_event(event).unwrap());
-            ours.find(event, |rule| found.push(rule));
+            ours.find(&[event], |rule| found.push(rule));
             found.sort_unstable();
             expected.sort_unstable();
             assert_eq!(found, expected, "for {}", String::from_utf8_lossy(event));
@@ -138,30 +138,32 @@ impl Matcher {
         }
         Self {
             index: set.index(),
-            scanner: Scanner::default(),
+            scanners: Default::default(),
             scratch: Scratch::default(),
         }
     }
 
-    fn find(&mut self, event: &[u8], mut matched: impl FnMut(usize)) {
-        let json = self.scanner.scan(event).unwrap();
-        self.index
-            .matches(Some(json), None, &mut self.scratch, |&rule| matched(rule));
+    fn find(&mut self, group: &[&[u8]], mut matched: impl FnMut(usize)) {
+        let mut roots = [[None; 2]; GROUP];
+        for ((root, scanner), event) in roots.iter_mut().zip(&mut self.scanners).zip(group) {
+            root[0] = Some(scanner.scan(event).unwrap());
+        }
+        let roots = &roots[..group.len()];
+        (self.index).matches_each(roots, &mut self.scratch, |_, &rule| matched(rule));
     }
 
-    /// Nanoseconds and matches for each event.
+    /// Nanoseconds and matches for each event. As in a router, a few are matched together.
     fn time(&mut self, events: &Events) -> (f64, f64) {
-        let mut matches = 0;
-        let time = events.time(|event| {
-            self.find(event, |rule| {
-                black_box(rule);
-                matches += 1;
-            });
+        let (all, mut matches) = (Vec::from_iter(events.iter()), 0);
+        let time = events.time_round(|| {
+            for group in all.chunks(self.index.group()) {
+                self.find(group, |rule| {
+                    black_box(rule);
+                    matches += 1;
+                });
+            }
         });
-        (
-            time,
-            f64::from(matches) / (ROUNDS * events.ends.len()) as f64,
-        )
+        (time, f64::from(matches) / (ROUNDS * all.len()) as f64)
     }
 }
 
@@ -193,9 +195,13 @@ impl Events {
         self.bytes.len() / self.ends.len()
     }
 
-    /// Nanoseconds for each event, in the quickest round.
     fn time(&self, mut work: impl FnMut(&[u8])) -> f64 {
-        let rounds = (0..ROUNDS).map(|_| cpu_time(|| self.iter().for_each(&mut work)));
+        self.time_round(|| self.iter().for_each(&mut work))
+    }
+
+    /// Nanoseconds for each event, in the quickest round.
+    fn time_round(&self, mut round: impl FnMut()) -> f64 {
+        let rounds = (0..ROUNDS).map(|_| cpu_time(&mut round));
         rounds.min().unwrap().as_nanos() as f64 / self.ends.len() as f64
     }
 }

@@ -36,7 +36,7 @@ pub fn write(
     whole: Event,
     send: impl Fn(Delivery) -> Result<Sent, Closed>,
 ) -> Result<(), Closed> {
-    let topic = source.dead_letter_topic[0].as_str();
+    let topic = &*source.dead_letter_topic[0];
     // Gives the reason if the topic refuses it.
     let try_with = |event: Event, cut| {
         let headers = envelope(lane, letter, event, cut).headers(event.headers);

@@ -177,6 +177,7 @@ impl Loader<'_> {
     fn publish(&mut self) {
         self.stop_deleted_sources();
         let snapshot = self.compiler.snapshot();
+        let users = pace::Users::count(&snapshot);
         for (name, (id, definition)) in &self.definitions {
             let replays = self
                 .replays
@@ -184,7 +185,7 @@ impl Loader<'_> {
                 .filter(|replay| replay.source == *name)
                 .cloned();
             let routes = snapshot.routes(name);
-            let sole_destination = pace::sole_destination(&routes, snapshot.all_routes());
+            let sole_destination = users.sole_destination(&routes);
             let plan = Plan::new(
                 self.revision,
                 routes,

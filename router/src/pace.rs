@@ -4,14 +4,18 @@
 //! All lanes would only fall behind, and a catch-up reader would read the same events again.
 
 use std::{
-    sync::atomic::Ordering::Relaxed,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use databus_model::Name;
-use databus_pipeline::Routes;
+use databus_pipeline::{Routes, Snapshot};
+use foldhash::HashMap;
 
-use crate::source::{Concern, Source};
+use crate::{
+    partition::Partition,
+    source::{Concern, Source},
+};
 
 pub const STEP: Duration = Duration::from_millis(1);
 /// How long after the last wait a backlog is still put down to the destination.
@@ -24,6 +28,9 @@ pub struct Pace {
     all_in_step: bool,
     waited_at: Option<Instant>,
 }
+
+/// How many sources write to each destination.
+pub struct Users<'a>(HashMap<&'a Name, usize>);
 
 impl Pace {
     /// Whether the live reader should wait a step.
@@ -39,8 +46,9 @@ impl Pace {
     }
 
     pub fn review(&mut self, source: &Source) {
-        let mut partitions = source.owned().into_iter();
-        self.all_in_step = partitions.all(|it| it.progress.lock().ledger.is_all_in_step());
+        let is_in_step = |it: &Arc<Partition>| it.progress.lock().ledger.is_all_in_step();
+        self.all_in_step =
+            source.plan.load().sole_destination.is_some() && source.owned().iter().all(is_in_step);
         let is_paced = self.waited_at.is_some_and(|at| at.elapsed() < MEMORY);
         source.health.lock().is_paced = is_paced;
         let is_well = !(is_paced && source.live_is_lagging.load(Relaxed));
@@ -48,14 +56,19 @@ impl Pace {
     }
 }
 
-/// The destination of all a source's lanes, if it has no other users and knows all their topics.
-pub fn sole_destination<'a>(
-    routes: &Routes,
-    all_sources: impl Iterator<Item = &'a Routes>,
-) -> Option<Name> {
-    let mut own = routes.destinations();
-    let destination = own.next().filter(|_| own.next().is_none())?;
-    let all = all_sources.flat_map(Routes::destinations);
-    let is_sole = all.filter(|&other| other == destination).count() == 1;
-    (is_sole && !routes.has_templates()).then(|| destination.clone())
+impl<'a> Users<'a> {
+    pub fn count(snapshot: &'a Snapshot) -> Self {
+        let mut users = HashMap::default();
+        for destination in snapshot.all_routes().flat_map(Routes::destinations) {
+            *users.entry(destination).or_default() += 1;
+        }
+        Self(users)
+    }
+
+    /// The destination of all a source's lanes, if it has no other users and knows all their topics.
+    pub fn sole_destination(&self, routes: &Routes) -> Option<Name> {
+        let mut own = routes.destinations();
+        let destination = own.next().filter(|_| own.next().is_none())?;
+        (self.0[destination] == 1 && !routes.has_templates()).then(|| destination.clone())
+    }
 }

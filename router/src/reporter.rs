@@ -227,7 +227,7 @@ fn lanes_of_failing_topics(plan: &Plan) -> HashMap<LaneId, String> {
         return HashMap::default();
     }
     let failing = plan.routes.lanes().filter_map(|lane| {
-        let reason = |topic: &String| topics.get(&(&lane.destination, topic.as_str().into()));
+        let reason = |topic: &Arc<str>| topics.get(&(&lane.destination, topic.clone()));
         Some((lane.id, lane.fixed_topics.iter().find_map(reason)?.clone()))
     });
     failing.collect()

@@ -2,12 +2,13 @@
 
 use std::{
     collections::hash_map::Entry,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use databus_lanes::{Ack, Letter, Pass};
 use databus_model::{Event, LaneId, Name, Replay};
-use databus_pipeline::{DeadLetter, Delivery, DeliveryId, Lane, Output, Parcel};
+use databus_pipeline::{DeadLetter, Delivery, DeliveryId, Lane, Output, PREFETCHED, Parcel, Slip};
 use databus_sink::{Closed, Sent, Shipment};
 use foldhash::HashMap;
 
@@ -24,7 +25,6 @@ use crate::{
 };
 
 const UNSETTLED_RETRY: Duration = Duration::from_millis(100);
-const WARM_GROUP: usize = 32;
 
 pub struct Shipping<'a> {
     pub source: &'a Source,
@@ -86,16 +86,9 @@ impl<'a> Shipping<'a> {
         let progress = self.partition.progress.lock();
         (self.partition.books).enter(self, &progress.ledger, output, &lanes);
         drop(progress);
-        let order = output.by_topic();
-        let warm = |group: &&[usize]| {
-            group
-                .iter()
-                .filter_map(|&it| lanes[it])
-                .for_each(Lane::warm);
-            output.warm(group, self.events);
-        };
-        for &place in order.chunks(WARM_GROUP).inspect(warm).flatten() {
-            let (parcel, lane) = (&output.parcels()[place], lanes[place]);
+        let slips = output.by_topic(&lanes);
+        let groups = slips.chunks(PREFETCHED);
+        for &Slip { parcel, lane, .. } in groups.inspect(|it| self.prefetch(output, it)).flatten() {
             // An earlier part of the batch may have stopped the lane.
             if stand_in(self.replay, parcel.lane).is_none_or(|id| !self.pass.meets(id)) {
                 continue;
@@ -120,6 +113,14 @@ impl<'a> Shipping<'a> {
         self.source.meters.ship_time.record(began.elapsed());
     }
 
+    fn prefetch(&self, output: &Output, slips: &[Slip]) {
+        output.prefetch(slips, self.events);
+        let lanes = slips
+            .iter()
+            .filter_map(|slip| stand_in(self.replay, slip.parcel.lane));
+        self.partition.progress.lock().ledger.expect(lanes);
+    }
+
     fn ship_parcel(
         &self,
         parcel: &Parcel,
@@ -138,11 +139,7 @@ impl<'a> Shipping<'a> {
         ) else {
             return;
         };
-        let outlet = match lane {
-            Some(lane) => self.plan.outlet(lane),
-            None => self.source.outlet(self.plan, parcel.lane),
-        };
-        let Some(outlet) = outlet else {
+        let Some(outlet) = self.source.outlet_of(self.plan, parcel.lane, lane) else {
             return self.stop(id, (first, unready("its destination does not exist")));
         };
         let ack = self.partition.progress.lock().ledger.admit(
@@ -273,7 +270,7 @@ impl<'a> Shipping<'a> {
         admitted: &Admitted,
         outlet: &Outlet,
         deliveries: &[Delivery],
-        fixed_topics: &[String],
+        fixed_topics: &[Arc<str>],
     ) -> Result<Sent, Closed> {
         let shipment = Shipment {
             origin: &self.partition.origin,

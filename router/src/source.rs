@@ -11,6 +11,7 @@ use std::{
 use arc_swap::ArcSwap;
 use databus_kafka::{Cluster, Code, Error, Place};
 use databus_model::{Connection, Gap, LaneId, PartitionId, Reads};
+use databus_pipeline::Lane;
 use databus_sink::{KafkaOptions, KafkaSink, Upstream};
 use parking_lot::{Mutex, RwLock};
 
@@ -26,7 +27,7 @@ pub struct Source {
     pub holds: Holds,
     pub dead_letters: Outlet,
     /// A list of one, as a shipment's fixed topics.
-    pub dead_letter_topic: [String; 1],
+    pub dead_letter_topic: [Arc<str>; 1],
     pub meters: SourceMeters,
     pub health: Mutex<Health>,
     /// Stored before the checkpoint that passes them.
@@ -109,7 +110,7 @@ impl Source {
             partitions: RwLock::default(),
             holds: Holds::default(),
             dead_letters,
-            dead_letter_topic: [dead_letter_topic],
+            dead_letter_topic: [dead_letter_topic.into()],
             meters: SourceMeters::new(&definition.name, options.lanes_with_metrics),
             health: Mutex::default(),
             gaps: Mutex::default(),
@@ -144,10 +145,20 @@ impl Source {
     }
 
     pub fn outlet<'a>(&'a self, plan: &'a Plan, lane: LaneId) -> Option<&'a Outlet> {
-        if lane == LaneId::UNDECODABLE {
-            return Some(&self.dead_letters);
+        self.outlet_of(plan, lane, plan.lane(lane))
+    }
+
+    /// The same, where the plan's lane has been looked up already.
+    pub fn outlet_of<'a>(
+        &'a self,
+        plan: &'a Plan,
+        id: LaneId,
+        lane: Option<&Lane>,
+    ) -> Option<&'a Outlet> {
+        match id {
+            LaneId::UNDECODABLE => Some(&self.dead_letters),
+            _ => plan.outlet(lane?),
         }
-        plan.outlet(plan.lane(lane)?)
     }
 
     /// Keeps the outcome for `status`, and logs a problem once, not at every retry.

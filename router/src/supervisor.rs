@@ -284,7 +284,7 @@ impl Supervisor<'_> {
             topics
                 .entry(&lane.destination)
                 .or_default()
-                .extend(lane.fixed_topics.iter().map(String::as_str));
+                .extend(lane.fixed_topics.iter().map(Arc::as_ref));
         }
         for (destination, topics) in topics {
             if let Some(outlet) = plan.outlets.get(destination) {

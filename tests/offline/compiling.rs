@@ -28,8 +28,8 @@ fn a_paused_rule_keeps_its_lanes_and_a_deleted_one_loses_them() {
     rig.put(paused);
     assert_eq!(rig.stopped(), [(1, Stopped::Paused)]);
     assert_eq!(
-        rig.routes().lane(LaneId(1)).unwrap().fixed_topics,
-        ["shop.a"]
+        *rig.routes().lane(LaneId(1)).unwrap().fixed_topics,
+        ["shop.a".into()]
     );
     assert!(rig.run(&events).parcels().is_empty());
     rig.compiler.apply(&Changes {

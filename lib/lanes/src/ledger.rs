@@ -6,7 +6,7 @@
 //! The contract with readers: live passes may be computed in any order, but are admitted and
 //! finished in the order in which they began, one at a time. A turn has one pass at a time.
 
-use std::{ops::Range, sync::Arc};
+use std::{hint::black_box, ops::Range, sync::Arc};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -209,6 +209,15 @@ impl Ledger {
         }
     }
 
+    /// Ahead of [`Ledger::admit`] for these lanes. Among many rules each is a wait for memory, and
+    /// here they wait together.
+    pub fn expect(&mut self, lanes: impl Iterator<Item = LaneId>) {
+        for lane in lanes {
+            let last = self.in_flight.entry(lane).or_default().last();
+            black_box(last.map(|parcel| parcel.receipt.is_void()));
+        }
+    }
+
     /// Asks to send the lane's parcel of this pass, whose first event is at `first`. Keep the ack
     /// until the sending is over. `None` means that a later pass will cover these events.
     pub fn admit(&mut self, pass: &Pass, lane: LaneId, first: i64, route: Route) -> Option<Ack> {
@@ -216,7 +225,9 @@ impl Ledger {
             return None;
         }
         let parcels = self.in_flight.entry(lane).or_default();
-        drop_delivered(parcels);
+        if parcels.last().is_some_and(|parcel| parcel.route != route) {
+            drop_delivered(parcels);
+        }
         let last = parcels.last();
         if last.is_some_and(|parcel| parcel.receipt.is_void() || parcel.route != route) {
             self.stop(pass, lane, first);

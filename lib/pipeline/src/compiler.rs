@@ -8,6 +8,7 @@ use databus_model::{
     SourceGrant, Stored,
 };
 use databus_plugin_host::Host;
+use databus_rules::Interner;
 use foldhash::{HashMap, HashSet};
 
 use crate::{
@@ -37,6 +38,7 @@ pub struct Compiler {
     loading: HashSet<TeamName>,
     /// By source.
     editors: HashMap<Name, Editor>,
+    topics: Interner<str>,
     empty: Arc<Routes>,
     last_version: u64,
 }
@@ -83,6 +85,7 @@ impl Compiler {
             rules: HashMap::default(),
             loading: HashSet::default(),
             editors: HashMap::default(),
+            topics: Interner::default(),
             empty: Editor::default().publish(),
             last_version: 0,
         }
@@ -252,6 +255,9 @@ impl Compiler {
         let narrowing = self.narrowing(&rule);
         let source = self.sources.get(&rule.source);
         let mut checked = Checked::new(&rule, source, |name| self.destinations.get(name));
+        for target in checked.iter_mut().flat_map(|it| &mut it.targets) {
+            target.share_topic(&mut self.topics);
+        }
         let view = match (&narrowing, &mut checked) {
             (Some(narrowing), Ok(checked)) => narrowing.confine(checked),
             _ => Ok(None),
@@ -358,7 +364,7 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
             destination: destination.clone(),
             version,
             copies: copies.max(1),
-            fixed_topics: topics.map(str::to_owned).collect(),
+            fixed_topics: topics.collect(),
             has_templates: own
                 .clone()
                 .any(|(_, target)| target.fixed_topic().is_none()),

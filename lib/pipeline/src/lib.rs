@@ -26,6 +26,8 @@ mod target;
 mod values;
 mod worker;
 
+pub use databus_rules::PREFETCHED;
+
 pub use self::{
     budget::Budget,
     compiler::{Compiler, Snapshot},
@@ -33,7 +35,7 @@ pub use self::{
     loader::PluginCode,
     matcher::{Undecodable, metadata},
     once::compile_once,
-    output::{Cause, DeadLetter, Delivery, FilePlace, Output, Parcel, Stop},
+    output::{Cause, DeadLetter, Delivery, FilePlace, Output, Parcel, Slip, Stop},
     plugin::check_step,
     routes::{Lane, Routes, Stopped},
     rule::{Problem, check_rule},

@@ -1,9 +1,9 @@
 //! Decodes events, and finds the rules that each matches.
 
-use std::{hint::black_box, io::Write};
+use std::io::Write;
 
 use databus_model::Event;
-use databus_rules::{GROUP, InvalidJson, Json, Scanner, Scratch};
+use databus_rules::{GROUP, InvalidJson, Json, Scanner, Scratch, prefetch};
 use smallvec::SmallVec;
 
 use crate::{Routes, rule::Filed};
@@ -56,19 +56,8 @@ impl Matcher {
         mut found: impl FnMut(Finding<'_, 'r>),
     ) {
         let (mut first, mut rules) = (0, SmallVec::<_, 64>::new());
-        let is_small = |event: &&Event| {
-            let parts = [event.key, event.value, Some(event.headers.packed())];
-            parts
-                .iter()
-                .flatten()
-                .all(|it| it.len() <= MAX_GROUPED_BYTES)
-        };
-        while let [_, rest @ ..] = &events[first..] {
-            let count = 1 + rest
-                .iter()
-                .take(routes.index.group() - 1)
-                .take_while(is_small)
-                .count();
+        while first < events.len() {
+            let count = group_size(routes, &events[first..]);
             let (mut roots, mut flaws) = ([[None; 2]; GROUP], [None; GROUP]);
             for (place, scanners) in self.scanners[..count].iter_mut().enumerate() {
                 (roots[place], flaws[place]) = scanners.scan(routes, &events[first + place]);
@@ -81,7 +70,7 @@ impl Matcher {
                     counts[place] += 1;
                 }
             });
-            rules.iter().for_each(|rule| _ = black_box(rule.is_plain));
+            rules.iter().copied().for_each(prefetch);
             let mut rest = &rules[..];
             for (place, &[value, _]) in roots[..count].iter().enumerate() {
                 self.views.clear();
@@ -99,6 +88,16 @@ impl Matcher {
             first += count;
         }
     }
+}
+
+/// How many of the first events are matched together: at least one.
+fn group_size(routes: &Routes, events: &[Event]) -> usize {
+    let is_small = |event: &&Event| {
+        let parts = [event.key, event.value, Some(event.headers.packed())];
+        (parts.iter().flatten()).all(|it| it.len() <= MAX_GROUPED_BYTES)
+    };
+    let others = events[1..].iter().take(routes.index.group() - 1);
+    1 + others.take_while(is_small).count()
 }
 
 impl Scanners {

@@ -1,18 +1,18 @@
 //! What a batch of events came to: deliveries, dead letters and stops, by lane.
 
+mod by_topic;
+
 use std::{
     collections::hash_map::Entry,
-    hash::BuildHasher,
-    hint::black_box,
-    mem::discriminant,
     ops::Range,
     time::{Duration, Instant},
 };
 
 use databus_model::{Event, Headers, LaneId};
-use foldhash::{HashMap, fast::FixedState};
+use foldhash::HashMap;
 use jiff::Timestamp;
 
+pub use self::by_topic::Slip;
 use crate::{DeliveryId, target::RenderedFile};
 
 /// Refers to the batch's events by index, and copies only what steps and templates made.
@@ -160,41 +160,6 @@ impl Output {
     /// One for each lane with anything to say, in the order of their ids.
     pub fn parcels(&self) -> &[Parcel] {
         &self.parcels
-    }
-
-    /// The places of the parcels, by the topic of each one's first delivery. Sent in this order, a
-    /// topic's records lie together in memory, where the client reads and frees them faster.
-    pub fn by_topic(&self) -> Vec<usize> {
-        let key = |(place, parcel): (usize, &Parcel)| {
-            let topic = self
-                .first_record(parcel)
-                .map(|it| &self.store.text[it.topic.clone()]);
-            FixedState::default().hash_one(topic) << 32 | place as u64
-        };
-        let mut keys = Vec::from_iter(self.parcels.iter().enumerate().map(key));
-        keys.sort_unstable();
-        keys.into_iter().map(|key| key as u32 as usize).collect()
-    }
-
-    fn first_record(&self, parcel: &Parcel) -> Option<&Record> {
-        let &(_, place) = self.order[parcel.deliveries.clone()].first()?;
-        Some(&self.store.records[place])
-    }
-
-    /// Has the processor load the first delivery of the parcel at each of these places. They lie all
-    /// over the batch, so one by one each would be a wait for memory.
-    pub fn warm(&self, places: &[usize], events: &[Event]) {
-        for record in places
-            .iter()
-            .filter_map(|&it| self.first_record(&self.parcels[it]))
-        {
-            let (event, parts) = (
-                &events[record.event],
-                [&record.key, &record.value, &record.headers],
-            );
-            black_box((parts.map(discriminant), record.id, event.timestamp));
-            black_box([event.key, event.value].map(|it| it?.first().copied()));
-        }
     }
 
     /// In event order. `events` is the batch that the output came from.

@@ -1,15 +1,15 @@
 //! One source's rules: as workers see them, and as the compiler edits them.
 
-use std::{hint::black_box, sync::Arc};
+use std::sync::Arc;
 
 use databus_decode::Decoder;
 use databus_model::{Format, LaneId, Name, Target};
-use databus_rules::{Condition, Index, RuleSet};
+use databus_rules::{Condition, Index, RuleSet, prefetch};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    Delivery, FileTarget, Output, RowTarget,
+    Delivery, FileTarget, Output, Parcel, RowTarget,
     narrowing::View,
     rule::{Filed, Reads, Route},
     shards::Shards,
@@ -48,7 +48,7 @@ pub struct Lane {
     /// Differs whenever the rule was compiled again.
     pub version: u64,
     /// The topics of its targets without placeholders.
-    pub fixed_topics: Vec<String>,
+    pub fixed_topics: Box<[Arc<str>]>,
     /// Whether it has other targets than those.
     pub has_templates: bool,
     /// Its targets, if its destination takes files.
@@ -106,13 +106,6 @@ impl Lane {
         !self.files.is_empty() || !self.rows.is_empty()
     }
 
-    /// Has the processor load what shipping will read.
-    #[inline]
-    pub fn warm(&self) {
-        let names = (self.team.len(), self.destination.len());
-        black_box((self.id, names, self.has_templates));
-    }
-
     /// The target that made one of its deliveries, unless that is for Kafka.
     pub fn target_of(&self, delivery: &Delivery) -> Option<&Target> {
         let place = delivery.file?.target;
@@ -136,11 +129,10 @@ impl Routes {
         self.lanes.get(id).map(Arc::as_ref)
     }
 
-    /// That of each parcel. Among many rules each is a wait for memory, and here they wait together.
+    /// That of each parcel.
     pub fn lanes_of(&self, output: &Output) -> Vec<Option<&Lane>> {
-        let lanes = Vec::from_iter(output.parcels().iter().map(|it| self.lane(it.lane)));
-        lanes.iter().flatten().for_each(|lane| lane.warm());
-        lanes
+        let lane = |parcel: &Parcel| self.lane(parcel.lane).inspect(|&lane| prefetch(lane));
+        output.parcels().iter().map(lane).collect()
     }
 
     /// Those of stopped rules too, in no fixed order.

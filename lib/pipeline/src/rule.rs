@@ -1,6 +1,6 @@
 //! Checks one rule, and turns it into the form that workers run.
 
-use std::{borrow::Cow, fmt, hint::black_box, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use databus_model::{Destination, Format, LaneId, Name, OnReject, Rule, Source};
 use databus_plugin_host::join_fields;
@@ -139,15 +139,6 @@ impl Filed {
             is_plain: route.chain.is_none() && !route.targets.iter().any(|(_, it)| it.needs_scan()),
             route: Arc::new(route),
         }
-    }
-}
-
-impl Route {
-    /// Has the processor load what a delivery will read.
-    #[inline]
-    pub fn warm(&self) {
-        let topic = self.targets[0].1.fixed_topic();
-        black_box((self.signature, topic.and_then(|it| it.bytes().next())));
     }
 }
 

@@ -9,7 +9,7 @@ mod topic;
 use std::{ops::Range, sync::Arc};
 
 use databus_model::{Destination, PlaceKind, Rule};
-use databus_rules::{Facts, Path, Template};
+use databus_rules::{Facts, Interner, Path, Template};
 use jiff::{Timestamp, tz::TimeZone};
 
 pub use self::{
@@ -27,7 +27,7 @@ pub(crate) struct Target {
 
 enum Kind {
     /// With the event's own key, which is what most targets are.
-    FixedTopic(Box<str>),
+    FixedTopic(Arc<str>),
     Topic(Box<TopicTarget>),
     Files(Arc<FileTarget>),
     Rows(Arc<RowTarget>),
@@ -86,10 +86,16 @@ impl Target {
         })
     }
 
-    pub fn fixed_topic(&self) -> Option<&str> {
+    pub fn share_topic(&mut self, topics: &mut Interner<str>) {
+        if let Kind::FixedTopic(topic) = &mut self.kind {
+            topics.share(topic);
+        }
+    }
+
+    pub fn fixed_topic(&self) -> Option<Arc<str>> {
         match &self.kind {
-            Kind::FixedTopic(topic) => Some(topic),
-            Kind::Topic(target) => target.fixed_topic(),
+            Kind::FixedTopic(topic) => Some(topic.clone()),
+            Kind::Topic(target) => target.fixed_topic().map(Arc::from),
             Kind::Files(_) | Kind::Rows(_) => None,
         }
     }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use databus_model::{Event, LaneId, Name, PluginLog};
-use databus_rules::Scanner;
+use databus_rules::{PREFETCHED, Scanner, prefetch};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -229,11 +229,10 @@ impl<A, W: Fn(LaneId, usize) -> bool, B: Budget> Run<'_, A, W, B> {
         }
     }
 
-    /// Among many rules, each route is a wait for memory. Taken in groups, they wait together.
     fn follow_plain(&mut self, events: &[Event], matches: &[(&Route, usize)]) {
         self.draft.store.records.reserve(matches.len());
-        for group in matches.chunks(32) {
-            group.iter().for_each(|(route, _)| route.warm());
+        for group in matches.chunks(PREFETCHED) {
+            group.iter().for_each(|&(route, _)| prefetch(route));
             for &(route, index) in group {
                 let subject = Subject::new(&events[index], None, Lineage::default());
                 self.follow(route, index, subject);

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::{
-    Mistake, filter,
+    Interner, Mistake, filter,
     json::{Comparison, Scalar},
     path::Step,
     pattern,
@@ -29,13 +29,13 @@ pub struct Condition(pub(crate) Arc<Clause>);
 /// Paths start at the event, or within [`Clause::Some`] at the value that is being tried.
 #[derive(Clone, Debug)]
 pub(crate) enum Clause {
-    All(Vec<Clause>),
-    Any(Vec<Clause>),
+    All(Box<[Clause]>),
+    Any(Box<[Clause]>),
     Not(Box<Clause>),
     /// Some value at the path satisfies the predicate.
-    Test(Vec<Step>, Arc<Predicate>),
+    Test(Arc<[Step]>, Arc<Predicate>),
     /// Some one value at the path satisfies all of the clause.
-    Some(Vec<Step>, Box<Clause>),
+    Some(Arc<[Step]>, Box<Clause>),
     /// A comparison that is not between one field and a literal.
     Compare(Comparison, Box<[Side<Vec<Step>>; 2]>),
     /// A filter that the other clauses cannot express. Never within [`Clause::Some`].
@@ -78,8 +78,11 @@ impl Condition {
         let clauses = conditions
             .into_iter()
             .map(|condition| Arc::unwrap_or_clone(condition.0));
-        // A copy has no spare room in its lists, and a router keeps one for each rule.
-        Self(Arc::new(Clause::all(clauses.collect()).clone()))
+        Self(Arc::new(Clause::all(clauses.collect())))
+    }
+
+    pub(crate) fn share_paths(&mut self, paths: &mut Interner<[Step]>) {
+        Arc::make_mut(&mut self.0).share_paths(paths);
     }
 }
 
@@ -110,7 +113,7 @@ pub(crate) fn too_deep() -> String {
 
 impl Clause {
     pub fn test(path: Vec<Step>, predicate: Predicate) -> Self {
-        Self::Test(path, Arc::new(predicate))
+        Self::Test(path.into(), Arc::new(predicate))
     }
 
     pub fn all(clauses: Vec<Self>) -> Self {
@@ -131,7 +134,7 @@ impl Clause {
 
     pub fn any(clauses: Vec<Self>) -> Self {
         let flat = clauses.into_iter().flat_map(|clause| match clause {
-            Self::Any(inner) => inner,
+            Self::Any(inner) => inner.into_vec(),
             other => vec![other],
         });
         Self::only(gather_sets(flat.collect())).unwrap_or_else(Self::Any)
@@ -140,10 +143,10 @@ impl Clause {
     pub fn some(mut path: Vec<Step>, clause: Self) -> Self {
         match clause {
             Self::Test(rest, predicate) => {
-                path.extend(rest);
-                Self::Test(path, predicate)
+                path.extend_from_slice(&rest);
+                Self::Test(path.into(), predicate)
             }
-            other => Self::Some(path, Box::new(other)),
+            other => Self::Some(path.into(), Box::new(other)),
         }
     }
 
@@ -173,8 +176,20 @@ impl Clause {
         }
     }
 
-    fn only(clauses: Vec<Self>) -> Result<Self, Vec<Self>> {
-        <[Self; 1]>::try_from(clauses).map(|[only]| only)
+    fn share_paths(&mut self, paths: &mut Interner<[Step]>) {
+        match self {
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter_mut().for_each(|part| part.share_paths(paths));
+            }
+            Self::Not(part) | Self::Some(_, part) | Self::Meta(part) => part.share_paths(paths),
+            Self::Test(path, _) => paths.share(path),
+            Self::Compare(..) | Self::Filter(_) => {}
+        }
+    }
+
+    fn only(clauses: Vec<Self>) -> Result<Self, Box<[Self]>> {
+        let only = <[Self; 1]>::try_from(clauses);
+        only.map(|[only]| only).map_err(Vec::into_boxed_slice)
     }
 
     fn as_equality(&self) -> Option<(&[Step], &Scalar)> {

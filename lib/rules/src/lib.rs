@@ -7,12 +7,14 @@ mod condition;
 mod diagnose;
 mod filter;
 mod index;
+mod interner;
 mod json;
 mod mistake;
 mod path;
 mod paths;
 mod pattern;
 mod predicate;
+mod prefetch;
 mod regex;
 mod template;
 #[cfg(test)]
@@ -24,10 +26,12 @@ pub use self::{
     condition::Condition,
     diagnose::{Check, Pitfall, Seen, Survey, Warning, explain, member_path},
     index::{GROUP, Index, RuleSet, Scratch},
+    interner::Interner,
     json::{InvalidJson, Json, Scanner},
     mistake::Mistake,
     path::Path,
     paths::{Found, Paths},
+    prefetch::{PREFETCHED, prefetch},
     template::{Facts, PathTime, Template},
     wildcard::Wildcard,
 };

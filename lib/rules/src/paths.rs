@@ -2,109 +2,98 @@
 
 use std::iter::repeat_n;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::{Json, Path, json::Short, path::Step};
+use crate::{Json, Path, json::Names, path::Step};
 
 const MISSING: u32 = u32::MAX;
 
+/// Each value on the way has a place, and the event's own is the first.
 #[derive(Clone, Debug, Default)]
 pub struct Paths {
-    root: Branch,
-    count: usize,
+    /// The place that each path ends at.
+    ends: Vec<usize>,
+    /// The members that are asked of the object at a place. An object comes before those in it.
+    objects: Vec<(usize, Names<usize>)>,
+    /// The rest of each path that goes on by another step, from one place to another.
+    others: Vec<(usize, Path, usize)>,
+    last_place: usize,
 }
 
 /// What each path led to in one event.
 pub struct Found<'a> {
     root: Json<'a>,
+    ends: &'a [usize],
+    /// By place.
     nodes: SmallVec<u32, 32>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Branch {
-    /// The paths that end here.
-    ends: Vec<usize>,
-    /// The place in `members` of each short name.
-    names: HashMap<Short, usize>,
-    members: Vec<Branch>,
-    /// The rest of each path whose next step is anything else.
-    others: Vec<(usize, Path)>,
 }
 
 impl Paths {
     /// Returns its number, for [`Found::get`].
     pub fn add(&mut self, path: &Path) -> usize {
-        let (number, mut branch) = (self.count, &mut self.root);
-        self.count += 1;
+        let mut place = 0;
         for (depth, step) in path.steps.iter().enumerate() {
-            let short = match step {
-                Step::Member(name) => Short::of(name),
-                _ => None,
-            };
-            let Some(short) = short else {
+            let Step::Member(name) = step else {
                 let (steps, written) = (path.steps[depth..].to_vec(), path.written.clone());
-                branch.others.push((number, Path { steps, written }));
-                return number;
+                self.last_place += 1;
+                self.others
+                    .push((place, Path { steps, written }, self.last_place));
+                place = self.last_place;
+                break;
             };
-            let place = *branch.names.entry(short).or_insert(branch.members.len());
-            if place == branch.members.len() {
-                branch.members.push(Branch::default());
-            }
-            branch = &mut branch.members[place];
+            place = self.member(place, name);
         }
-        branch.ends.push(number);
-        number
+        self.ends.push(place);
+        self.ends.len() - 1
     }
 
-    pub fn find<'a>(&self, root: Json<'a>) -> Found<'a> {
-        let mut nodes: SmallVec<_, _> = repeat_n(MISSING, self.count).collect();
-        self.root.follow(root, &mut nodes);
-        Found { root, nodes }
+    fn member(&mut self, object: usize, name: &str) -> usize {
+        let known = self.objects.binary_search_by_key(&object, |it| it.0);
+        let (Ok(at) | Err(at)) = known.inspect_err(|&at| {
+            self.objects.insert(at, (object, Names::default()));
+        });
+        let place = self.objects[at].1.entry(name);
+        if *place == 0 {
+            self.last_place += 1;
+            *place = self.last_place;
+        }
+        *place
+    }
+
+    #[inline]
+    pub fn find<'a>(&'a self, root: Json<'a>) -> Found<'a> {
+        let mut nodes: SmallVec<_, _> = repeat_n(MISSING, self.last_place + 1).collect();
+        self.follow(root, &mut nodes);
+        let ends = &self.ends;
+        Found { root, ends, nodes }
+    }
+
+    /// Of members with one name, the last counts.
+    fn follow(&self, root: Json, nodes: &mut [u32]) {
+        let at = |node| (node != MISSING).then(|| root.at(node));
+        nodes[0] = root.index();
+        for (object, names) in &self.objects {
+            if let Some(object) = at(nodes[*object]) {
+                names.each_in(object, |&place, node| nodes[place] = node);
+            }
+        }
+        for (from, rest, to) in &self.others {
+            let found = at(nodes[*from]).and_then(|json| rest.find(json));
+            nodes[*to] = found.map_or(MISSING, Json::index);
+        }
     }
 }
 
 impl<'a> Found<'a> {
     #[inline]
     pub fn get(&self, number: usize) -> Option<Json<'a>> {
-        let node = self.nodes[number];
+        let node = self.nodes[self.ends[number]];
         (node != MISSING).then(|| self.root.at(node))
     }
 
     /// The values of all paths that have one.
     pub fn all(&self) -> impl Iterator<Item = Json<'a>> {
-        (0..self.nodes.len()).filter_map(|number| self.get(number))
-    }
-}
-
-impl Branch {
-    #[inline]
-    fn follow(&self, json: Json, found: &mut [u32]) {
-        for &number in &self.ends {
-            found[number] = json.index();
-        }
-        for (number, rest) in &self.others {
-            found[*number] = rest.find(json).map_or(MISSING, Json::index);
-        }
-        if !self.members.is_empty() {
-            self.follow_members(json, found);
-        }
-    }
-
-    /// Of members with one name, the last counts.
-    fn follow_members(&self, json: Json, found: &mut [u32]) {
-        let mut values: SmallVec<u32, 16> = repeat_n(MISSING, self.members.len()).collect();
-        let values = values.as_mut_slice();
-        for value in json.written_values() {
-            if let Some(&place) = value.name().as_short().and_then(|it| self.names.get(&it)) {
-                values[place] = value.index();
-            }
-        }
-        for (branch, &value) in self.members.iter().zip(&*values) {
-            if value != MISSING {
-                branch.follow(json.at(value), found);
-            }
-        }
+        (0..self.ends.len()).filter_map(|number| self.get(number))
     }
 }
 

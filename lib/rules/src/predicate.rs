@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use crate::{
     Json, Wildcard,
     json::{Comparison, Scalar, Value},
-    regex::Regex,
+    regex::{Regex, is_line_starting},
     wildcard::fold_case,
 };
 
@@ -20,6 +20,8 @@ pub(crate) enum Predicate {
     OneOf(ScalarSet),
     Length(Comparison, Scalar),
     Regex(Arc<Regex>),
+    /// The regex `TEXT.*` on a whole string, which is the commonest of all.
+    LineStart(Box<str>),
     Wildcard(Wildcard),
     /// Its pieces have their case folded.
     WildcardIgnoringCase(Wildcard),
@@ -30,6 +32,11 @@ pub(crate) enum Predicate {
 pub(crate) struct ScalarSet(HashTable<Scalar>);
 
 impl Predicate {
+    pub fn matching(regex: &Arc<Regex>) -> Self {
+        let start = regex.line_start.clone();
+        start.map_or_else(|| Self::Regex(regex.clone()), Self::LineStart)
+    }
+
     pub fn holds(&self, json: Json) -> bool {
         let text = || json.as_str();
         match self {
@@ -41,6 +48,9 @@ impl Predicate {
                 comparison.holds(json.value().length(), scalar.value())
             }
             Self::Regex(regex) => text().is_some_and(|text| regex.matches(text)),
+            Self::LineStart(start) => {
+                (json.as_bytes()).is_some_and(|text| is_line_starting(text, start.as_bytes()))
+            }
             Self::Wildcard(wildcard) => text().is_some_and(|text| wildcard.matches(text)),
             Self::WildcardIgnoringCase(wildcard) => {
                 text().is_some_and(|text| wildcard.matches(&fold_case(text)))

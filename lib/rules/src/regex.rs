@@ -21,7 +21,7 @@ const MAX_WIDE_CLASSES: usize = 1_000;
 pub(crate) struct Regex {
     source: Box<str>,
     whole: bool,
-    /// For `TEXT.*` on a whole string, the commonest regex of all: the text.
+    /// For `TEXT.*` on a whole string: the text.
     pub line_start: Option<Box<str>>,
     pub literals: Literals,
     compiled: OnceLock<Option<regex::Regex>>,

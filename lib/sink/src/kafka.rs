@@ -19,6 +19,7 @@ use databus_kafka::{Record, TopicWriter};
 use databus_lanes::Checkpoint;
 use databus_model::{Connection, Headers, ID_HEADER};
 use databus_pipeline::write_id_header;
+use databus_rules::prefetch;
 use parking_lot::{Condvar, Mutex};
 
 use self::{
@@ -141,6 +142,8 @@ impl Shared {
             let writer = run.writer.as_ref().expect("an open topic has a writer");
             for index in run.deliveries.clone() {
                 let delivery = &shipment.deliveries[index];
+                let next = shipment.deliveries.get(index + 1);
+                next.and_then(|it| it.value).into_iter().for_each(prefetch);
                 id.clear();
                 write_id_header(delivery.id, &shipment.events[delivery.event], &mut id);
                 let record = Record {

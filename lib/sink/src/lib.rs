@@ -127,7 +127,7 @@ pub struct Shipment<'a> {
     /// Where each event was read. In a redrive, that is not the event's own offset.
     pub offsets: &'a [i64],
     /// A topic named outright is waited for. One that an event's fields name is not.
-    pub fixed_topics: &'a [String],
+    pub fixed_topics: &'a [Arc<str>],
     pub ack: &'a Ack,
 }
 

@@ -141,6 +141,7 @@ impl Asks {
             }
             Predicate::Length(..) => {}
             Predicate::Regex(_)
+            | Predicate::LineStart(_)
             | Predicate::Wildcard(_)
             | Predicate::WildcardIgnoringCase(_)
             | Predicate::InNetwork(_) => self.text = true,

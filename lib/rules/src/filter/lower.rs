@@ -40,10 +40,9 @@ impl Scope {
             Expression::And(parts) => each(parts).map(Clause::all),
             Expression::Not(part) => self.clause(part).map(Clause::negated),
             Expression::Exists(query) => self.exists(self.reachable(query)?.segments.as_slice()),
-            Expression::Matches(text, regex) => Some(Clause::test(
-                self.path(text)?,
-                Predicate::Regex(regex.clone()),
-            )),
+            Expression::Matches(text, regex) => {
+                Some(Clause::test(self.path(text)?, Predicate::matching(regex)))
+            }
             Expression::MatchesFound { .. } => None,
             Expression::Compare(left, comparison, right) => (self.test(left, *comparison, right))
                 .or_else(|| self.test(right, comparison.mirrored(), left))

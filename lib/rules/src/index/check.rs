@@ -39,11 +39,7 @@ impl Check {
                 Scalar::Bool(false) => Some(Self::Kind(Kind::False)),
                 Scalar::Number { .. } => None,
             },
-            Predicate::Regex(regex) => regex
-                .line_start
-                .as_deref()
-                .and_then(StoredShort::of)
-                .map(Self::LineStart),
+            Predicate::LineStart(start) => StoredShort::of(start).map(Self::LineStart),
             Predicate::Wildcard(wildcard) => match &wildcard.pieces[..] {
                 [start, end] if end.is_empty() => StoredShort::of(start).map(Self::Start),
                 _ => None,

@@ -173,6 +173,7 @@ fn keys(predicate: &Predicate) -> Vec<Vec<Key>> {
                     .collect(),
             ];
         }
+        Predicate::LineStart(start) => text_key(Part::Start, start.as_bytes(), false),
         Predicate::InNetwork(network) => {
             let bounds = [network.network(), network.broadcast()].map(address_place);
             Key::Between(Scale::Address, Box::new(bounds))

@@ -1,13 +1,12 @@
 //! The shared index: finds the rules that an event matches, at a cost that follows the matches.
 //!
 //! An event fills the [`slots`], the [`sieve`] turns those into candidates, and the [`program`]
-//! evaluates each candidate. Among many rules each of those steps waits for memory, so a few events
-//! take each step together, and wait together.
+//! evaluates each candidate. A few events take each step together, so that the memory for one's
+//! next step is [fetched](crate::prefetch) while the others take their turns.
 
 mod check;
 mod intervals;
 mod keys;
-mod names;
 mod paths;
 mod probes;
 mod program;
@@ -16,7 +15,7 @@ mod slots;
 mod tags;
 mod variety;
 
-use std::{slice, sync::Arc};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
@@ -27,9 +26,9 @@ use self::{
     sieve::{Candidates, Filing, Seen, Sieves},
     slots::{Filled, Slots, VALUE},
 };
-use crate::{Condition, Json};
+use crate::{Condition, Interner, Json, path::Step};
 
-/// More events at once gain nothing.
+/// How many events are matched together.
 pub const GROUP: usize = 8;
 
 /// Up to this weight of conditions, building everything anew takes about a millisecond.
@@ -48,6 +47,7 @@ pub struct RuleSet<T> {
     recent: HashMap<u64, (Condition, T)>,
     /// The weight of all that was built since `base`.
     spent: usize,
+    paths: Interner<[Step]>,
 }
 
 /// A rule set as it was at one moment.
@@ -85,14 +85,16 @@ impl<T> Default for RuleSet<T> {
             removed: HashSet::default(),
             recent: HashMap::default(),
             spent: 0,
+            paths: Interner::default(),
         }
     }
 }
 
 impl<T: Clone> RuleSet<T> {
     /// Adds a rule, or replaces the one with this id.
-    pub fn insert(&mut self, id: u64, condition: Condition, value: T) {
+    pub fn insert(&mut self, id: u64, mut condition: Condition, value: T) {
         self.remove(id);
+        condition.share_paths(&mut self.paths);
         self.recent.insert(id, (condition, value));
     }
 
@@ -168,12 +170,21 @@ impl<T> Index<T> {
         let (base, candidates) = (&*self.base, &mut scratch.candidates[..events.len()]);
         let sharing = self.recent.as_ref().filter(|_| base.paths.are_few());
         let mut group = SmallVec::<_, GROUP>::new();
-        for (slots, roots) in scratch.slots.iter_mut().zip(events) {
-            group.push(sharing.unwrap_or(base).paths.fill(slots, *roots));
+        for ((slots, roots), own) in scratch.slots.iter_mut().zip(events).zip(&mut *candidates) {
+            let filled = sharing.unwrap_or(base).paths.fill(slots, *roots);
+            base.sieves.probe(&filled, own);
+            group.push(filled);
         }
-        base.sieves.sift(&group, candidates, &mut scratch.seen);
+        candidates
+            .iter_mut()
+            .for_each(|own| base.sieves.narrow(own));
+        for (filled, own) in group.iter().zip(&mut *candidates) {
+            base.sieves.follow(filled, own, &mut scratch.seen);
+        }
         for own in candidates.iter() {
-            own.rules.iter().for_each(|&start| base.program.warm(start));
+            own.rules
+                .iter()
+                .for_each(|&start| base.program.prefetch(start));
         }
         for (event, (filled, own)) in group.iter().zip(candidates).enumerate() {
             base.evaluate(filled, own, |place| {
@@ -186,11 +197,9 @@ impl<T> Index<T> {
                 Some(_) => filled,
                 None => &recent.paths.fill(&mut scratch.own_slots, events[event]),
             };
-            (recent.sieves).sift(
-                slice::from_ref(filled),
-                slice::from_mut(own),
-                &mut scratch.seen,
-            );
+            recent.sieves.probe(filled, own);
+            recent.sieves.narrow(own);
+            recent.sieves.follow(filled, own, &mut scratch.seen);
             recent.evaluate(filled, own, |place| {
                 matched(event, &recent.values[place as usize])
             });

@@ -4,13 +4,10 @@
 
 use foldhash::HashMap;
 
-use super::{
-    names::Names,
-    slots::{Filled, META, RepeatedName, Slot, Slots, VALUE},
-};
+use super::slots::{Filled, META, RepeatedName, Slot, Slots, VALUE};
 use crate::{
     Json,
-    json::{Kind, Name},
+    json::{Kind, Name, Names},
     path::Step,
 };
 

@@ -1,8 +1,6 @@
 //! Conditions as short runs of instructions in one array. Trying a rule among 100,000 then touches
 //! a cache line or two, where a tree would follow a pointer for each node.
 
-use std::hint::black_box;
-
 use super::{
     check::Check,
     paths::Paths,
@@ -11,6 +9,7 @@ use super::{
 use crate::{
     condition::{Clause, Side},
     json::{Comparison, Value},
+    prefetch,
 };
 
 /// The place of an instruction, or one of the two outcomes.
@@ -80,10 +79,12 @@ impl Program {
         self.0[address as usize].rule
     }
 
-    /// Has the processor load the first instructions of the rule that starts at `address`.
+    /// Of the rule that starts at `address`. Its next instructions lie before that one.
     #[inline]
-    pub fn warm(&self, address: Address) {
-        black_box([address, address.saturating_sub(2)].map(|address| self.rule(address)));
+    pub fn prefetch(&self, address: Address) {
+        for address in [address, address.saturating_sub(2)] {
+            prefetch(&self.0[address as usize]);
+        }
     }
 
     #[inline(always)]

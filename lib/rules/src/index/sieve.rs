@@ -106,24 +106,23 @@ impl Sieves {
         sieves
     }
 
-    /// Finds each event's candidates.
-    pub fn sift(&self, events: &[Filled], candidates: &mut [Candidates], Seen(seen): &mut Seen) {
-        let words = (self.first_sieve as usize + self.sieves.len()).div_ceil(64);
-        seen.resize(seen.len().max(words), 0);
-        let first = &self.sieves[0];
-        for (filled, own) in events.iter().zip(&mut *candidates) {
-            first.tags_of(filled, &mut own.tags);
-        }
-        for own in candidates.iter() {
-            first.hashed.warm(&own.tags);
-        }
-        for (filled, own) in events.iter().zip(candidates) {
-            self.follow(filled, own, seen);
-        }
+    /// The first step towards an event's candidates.
+    pub fn probe(&self, filled: &Filled, candidates: &mut Candidates) {
+        self.sieves[0].tags_of(filled, &mut candidates.tags);
     }
 
-    /// Goes on from the first sieve's tags, through every sieve that the event leads to.
-    fn follow(&self, filled: &Filled, candidates: &mut Candidates, seen: &mut [u64]) {
+    /// The second.
+    pub fn narrow(&self, candidates: &mut Candidates) {
+        self.sieves[0].hashed.narrow(&mut candidates.tags);
+    }
+
+    /// The last: goes on from the first sieve, through every one that the event leads to.
+    pub fn follow(&self, filled: &Filled, candidates: &mut Candidates, Seen(seen): &mut Seen) {
+        let words = (self.first_sieve as usize + self.sieves.len()).div_ceil(64);
+        if seen.len() < words {
+            seen.resize(words, 0);
+        }
+        let seen = seen.as_mut_slice();
         let Candidates {
             rules,
             sieves,
@@ -148,6 +147,7 @@ impl Sieves {
             };
             sieve = &self.sieves[(next - self.first_sieve) as usize];
             sieve.tags_of(filled, tags);
+            sieve.hashed.narrow(tags);
         }
         for entries in [rules, sieves] {
             entries
@@ -225,13 +225,11 @@ impl Sieve {
         }
     }
 
-    /// Leaves out most of those that lead nowhere.
     fn tags_of(&self, filled: &Filled, tags: &mut Vec<Tag>) {
         tags.clear();
         self.views.each(filled, |slot, json, view| {
-            if let Some(tag) = view.hash_of(json).map(|hash| tag(slot, hash))
-                && self.hashed.may_hold(tag)
-            {
+            if let Some(tag) = view.hash_of(json).map(|hash| tag(slot, hash)) {
+                self.hashed.prefetch_sketch(tag);
                 tags.push(tag);
             }
         });

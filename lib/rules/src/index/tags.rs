@@ -1,7 +1,7 @@
 //! The entries under each hashed key, in one array. A look-up among 100,000 rules then waits for
 //! one cache line, where a map of lists would wait for three in a row.
 
-use std::hint::black_box;
+use crate::prefetch;
 
 /// Stands for a hashed key. Two keys that share one only cost a needless evaluation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,16 +58,30 @@ impl Tags {
     }
 
     #[inline(always)]
-    pub fn may_hold(&self, tag: Tag) -> bool {
+    fn may_hold(&self, tag: Tag) -> bool {
         let (word, bit) = tag.in_sketch(self.sketch.len());
         self.sketch[word] & bit != 0
     }
 
-    /// Has the processor load the homes of the tags.
-    #[inline]
-    pub fn warm(&self, tags: &[Tag]) {
+    /// Ahead of [`Tags::narrow`].
+    #[inline(always)]
+    pub fn prefetch_sketch(&self, tag: Tag) {
+        prefetch(&self.sketch[tag.in_sketch(self.sketch.len()).0]);
+    }
+
+    /// Leaves out most of the tags that have no entry, and prefetches the entries of the others.
+    #[inline(always)]
+    pub fn narrow(&self, tags: &mut Vec<Tag>) {
+        // Without a branch, which the processor would often guess wrongly.
+        let mut kept = 0;
+        for place in 0..tags.len() {
+            let tag = tags[place];
+            tags[kept] = tag;
+            kept += usize::from(self.may_hold(tag));
+        }
+        tags.truncate(kept);
         for tag in tags {
-            black_box(self.cells[tag.home(self.homes)].0);
+            prefetch(&self.cells[tag.home(self.homes)]);
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod escape;
 mod name;
+mod names;
 mod number;
 mod scan;
 mod short;
@@ -14,7 +15,8 @@ use foldhash::{HashMap, HashMapExt};
 
 pub(crate) use self::{
     escape::read_escape,
-    name::{Initials, Name},
+    name::Name,
+    names::Names,
     number::Number,
     scan::is_number,
     short::{Short, StoredShort},
@@ -33,6 +35,7 @@ pub struct Json<'a> {
     index: u32,
 }
 
+/// In this order, and with a kind of two bytes, the last three fields are written as one word.
 #[derive(Default)]
 #[repr(C)]
 struct Node {
@@ -130,17 +133,8 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn member(self, name: &str) -> Option<Self> {
-        let mut found = None;
-        for value in self.written_values() {
-            let node = value.name().node();
-            let length = (node.end - node.start) as usize;
-            // Most names are told apart by their length, quotes included, without reading them.
-            let may_be = node.kind == Kind::Escaped || length == name.len() + 2;
-            if may_be && value.name().as_str() == Some(name) {
-                found = Some(value);
-            }
-        }
-        found
+        let named = self.written_names().filter(|written| written.is(name));
+        Some(named.last()?.value)
     }
 
     /// A negative position counts from the end.
@@ -161,15 +155,9 @@ impl<'a> Json<'a> {
         self.written_members().filter(|(_, value)| value.counts())
     }
 
-    /// The values of an object's members, even those that later members replace.
-    #[inline]
-    pub(crate) fn written_values(self) -> impl Iterator<Item = Self> {
-        self.inside(self.kind() == Kind::Object)
-    }
-
     fn written_members(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let named = |value: Self| (value.name().as_str().unwrap_or_default(), value);
-        self.written_values().map(named)
+        let named = |name: Name<'a>| (name.as_str().unwrap_or_default(), name.value);
+        self.written_names().map(named)
     }
 
     /// The elements of an array, or the values of an object.
@@ -217,7 +205,7 @@ impl<'a> Json<'a> {
 
     /// The name of the member whose value this is.
     #[inline]
-    pub(crate) fn name(self) -> Self {
+    fn name(self) -> Self {
         self.at(self.index - 1)
     }
 

@@ -10,8 +10,8 @@ pub(crate) struct Name<'a> {
 }
 
 /// A set of names that may hold others too: a bit for each length and first byte.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Initials(u64);
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Initials(u64);
 
 impl<'a> Json<'a> {
     /// Of an object's members, even those that later members replace.
@@ -42,6 +42,14 @@ impl<'a> Name<'a> {
     #[inline(always)]
     pub fn as_short(self) -> Option<Short> {
         self.value.short_of(self.node)
+    }
+
+    #[inline]
+    pub fn is(self, name: &str) -> bool {
+        // Most names are told apart by their length, quotes included, without reading them.
+        let length = (self.node.end - self.node.start) as usize;
+        let may_be = self.node.kind == Kind::Escaped || length == name.len() + 2;
+        may_be && self.as_str() == Some(name)
     }
 
     #[inline]

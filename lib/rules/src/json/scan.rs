@@ -275,7 +275,7 @@ fn skip(bytes: &[u8], at: &mut usize, wanted: u8) -> bool {
     loop {
         match bytes.get(*at) {
             Some(&byte) if byte == wanted => break,
-            Some(&byte) if is_blank(byte) => *at += 1,
+            Some(&byte) if is_blank(byte) => *at = blank_end(bytes, *at),
             _ => return false,
         }
         cold_path();

@@ -183,12 +183,18 @@ impl Field {
         Ok(Value::String(text))
     }
 
+    #[inline(always)]
     fn null(&self, state: &str) -> Result<Value<'static>, String> {
-        let Self { name, from, .. } = self;
         match self.required {
-            true => Err(format!("column {name} is required, and {from} is {state}")),
+            true => Err(self.absence(state)),
             false => Ok(Value::Null),
         }
+    }
+
+    #[cold]
+    fn absence(&self, state: &str) -> String {
+        let Self { name, from, .. } = self;
+        format!("column {name} is required, and {from} is {state}")
     }
 
     #[cold]

@@ -297,7 +297,11 @@ impl State {
 impl Shipment<'_> {
     fn is_fixed(&self, delivery: &Delivery) -> bool {
         let all_fixed = self.own.is_some_and(|lane| !lane.has_templates);
-        all_fixed || self.fixed_topics.iter().any(|name| name == delivery.topic)
+        all_fixed
+            || self
+                .fixed_topics
+                .iter()
+                .any(|name| **name == *delivery.topic)
     }
 
     fn namer(&self, delivery: &Delivery) -> Namer {

@@ -1,16 +1,17 @@
 //! A map by member names. Each name of each event is looked up here, so a short one takes only a
-//! multiplication and a comparison or two.
+//! multiplication and a comparison or two. With a `HashMap`, all of matching takes 5% longer.
 
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
-use crate::json::{Initials, Name, Short};
+use super::{Json, Name, Short, name::Initials};
 
 const FIRST_CELLS: usize = 8;
 
-#[derive(Clone, Default)]
-pub(super) struct Names<T> {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names<T> {
     /// A power of two, at most half of them taken. A name lies at its home, or soon after it.
     cells: Vec<(Short, T)>,
     taken: usize,
@@ -53,6 +54,19 @@ impl<T: Clone + Default> Names<T> {
             return self.long.get(name.as_str()?);
         };
         self.cells.get(self.search(short).ok()?).map(|cell| &cell.1)
+    }
+
+    /// Gives `found` what it has for each member of `object`, with the index of the member's value.
+    #[inline(always)]
+    pub fn each_in(&self, object: Json, mut found: impl FnMut(&T, u32)) {
+        // A write that waits for one look-up would hold up the next.
+        let mut hits = SmallVec::<_, 16>::new();
+        for name in object.written_names() {
+            if let Some(own) = self.get(name) {
+                hits.push((own, name.value.index()));
+            }
+        }
+        hits.iter().for_each(|&(own, node)| found(own, node));
     }
 
     /// The name's place, or else the vacant one where it belongs.
