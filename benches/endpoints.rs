@@ -107,7 +107,7 @@ fn main() {
             database.create(columns);
             by_sink(1);
             database.dump(&file);
-            let expected = database.digest();
+            let expected = database.digest(columns);
 
             let contenders: [&dyn Fn() -> Duration; 3] =
                 [&|| database.load_file(&file), &|| by_sink(1), &|| {
@@ -118,7 +118,7 @@ fn main() {
                 for (load, rates) in contenders.iter().zip(&mut rates) {
                     database.create(columns);
                     rates.push(args.events as f64 / load().as_secs_f64());
-                    assert_eq!(database.digest(), expected);
+                    assert_eq!(database.digest(columns), expected);
                 }
             }
             assert!(expected.starts_with(&args.events.to_string()), "{expected}");
@@ -156,11 +156,15 @@ impl Database {
     }
 
     /// The number of rows, and a hash of them in any order.
-    fn digest(&self) -> String {
-        self.server.sql(match self.is_postgres {
-            true => "SELECT count(*), sum(hash_record_extended(events, 0)) FROM events",
-            false => "SELECT count(), sum(cityHash64(toString(tuple(*)))) FROM events",
-        })
+    fn digest(&self, columns: &[[&str; 5]]) -> String {
+        // ClickHouse's client reads some doubles a bit off.
+        let names = Vec::from_iter(columns.iter().map(|[name, ..]| *name)).join(", ");
+        let names = names.replace("amount", "round(amount, 6)");
+        let hash = match self.is_postgres {
+            true => "hash_record_extended(events, 0)".to_owned(),
+            false => format!("cityHash64(toString(tuple({names})))"),
+        };
+        (self.server).sql(&format!("SELECT count(*), sum({hash}) FROM events"))
     }
 
     fn dump(&self, file: &Path) {

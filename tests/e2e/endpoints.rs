@@ -1,6 +1,7 @@
 //! Databases, search clusters and webhooks: one suite for all, and what is particular to each.
 
 mod access;
+mod clickhouse;
 mod funnel;
 mod postgres;
 mod rig;

@@ -1,5 +1,6 @@
 //! ClickHouse: `INSERT` over HTTP, under a deduplication token.
 
+mod binary;
 mod seal;
 mod types;
 
@@ -7,23 +8,26 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use databus_model::{Endpoint, Guarantee, Target};
-use databus_sink::columns::{Field, Value};
+use databus_sink::columns::Field;
 use reqwest::{RequestBuilder, header::CONTENT_ENCODING};
 use serde::{Deserialize, de::DeserializeOwned};
 
+use self::types::Layout;
 use crate::{
     client::{Client, Fault, Input, Keeping, Request, Writer, Written},
     http::{Address, Http, first_line, retry_after},
     table::{Dialect, Filling, Mapping},
-    text::{write_line, write_tabbed},
 };
 
 const TOKEN: &str = "insert_deduplication_token";
 const WINDOW: &str = "non_replicated_deduplication_window";
 const REPLICATED_WINDOW: &str = "replicated_deduplication_window";
+/// With it, a resend reaches just the views that missed the batch. Without a token, it would drop
+/// those of a view's blocks that happen to be alike.
+const VIEWS_TOO: (&str, &str) = ("deduplicate_blocks_in_dependent_materialized_views", "1");
 /// These make an insert one block, stored before the answer, with no row left out. Each is sent
 /// only to a server that has it, and has it otherwise.
-const SETTINGS: [(&str, &str); 13] = [
+const SETTINGS: [(&str, &str); 12] = [
     ("async_insert", "0"),
     ("insert_distributed_sync", "1"),
     ("insert_deduplicate", "1"),
@@ -33,10 +37,9 @@ const SETTINGS: [(&str, &str); 13] = [
     ("min_insert_block_size_bytes", "1000000000"),
     ("input_format_allow_errors_num", "0"),
     ("input_format_allow_errors_ratio", "0"),
-    ("input_format_tsv_detect_header", "0"),
-    ("input_format_tsv_empty_as_default", "0"),
-    ("input_format_tsv_skip_trailing_empty_lines", "0"),
-    ("input_format_tsv_skip_first_lines", "0"),
+    ("input_format_with_names_use_header", "1"),
+    ("input_format_with_types_use_header", "1"),
+    ("input_format_binary_read_json_as_string", "1"),
 ];
 /// The codes of values that cannot be parsed, converted or computed with, and of constraints.
 const REFUSALS: [u32; 19] = [
@@ -58,6 +61,10 @@ pub struct ClickHouse(Http);
 struct Table {
     server: ClickHouse,
     mapping: Mapping,
+    /// For each column that it fills.
+    layouts: Vec<Layout>,
+    /// What comes before the rows.
+    header: Vec<u8>,
     shape: String,
     /// The query, and its settings.
     parameters: Vec<(&'static str, String)>,
@@ -174,7 +181,8 @@ impl Client for ClickHouse {
             Some((database, name)) => (literal(database), literal(name)),
             None => ("currentDatabase()".to_owned(), literal(target.place())),
         };
-        let names = Vec::from_iter(SETTINGS.iter().map(|(name, _)| *name).chain([TOKEN]));
+        let names = SETTINGS.iter().map(|(name, _)| *name);
+        let names = Vec::from_iter(names.chain([TOKEN, VIEWS_TOO.0]));
         let settings = self.settings("settings", &names).await?;
         let has_tokens = settings.contains_key(TOKEN);
         let engine = match has_tokens {
@@ -205,19 +213,28 @@ impl Client for ClickHouse {
         let mapping = Mapping::new(target, &columns, &dialect)?;
 
         let names = dialect.names(mapping.names());
-        let query = format!("INSERT INTO {table} ({names}) FORMAT TabSeparated");
+        let (format, header) = match has_tokens {
+            true => (
+                "RowBinaryWithNamesAndTypes",
+                binary::header(&mapping.filled),
+            ),
+            false => ("RowBinary", Vec::new()),
+        };
+        let query = format!("INSERT INTO {table} ({names}) FORMAT {format}");
         let differs =
             |&(name, value): &(&str, &str)| settings.get(name).is_some_and(|it| it != value);
-        let parameters = SETTINGS.into_iter().filter(differs);
-        let mut parameters = Vec::from_iter(parameters.map(|(name, value)| (name, value.into())));
-        if mapping.filled.iter().any(types::has_fractions) {
-            parameters.push(("date_time_input_format", "best_effort".into()));
-        }
+        let wanted = SETTINGS.into_iter().chain(has_tokens.then_some(VIEWS_TOO));
+        let parameters = wanted
+            .filter(differs)
+            .map(|(name, value)| (name, value.into()));
+        let mut parameters = Vec::from_iter(parameters);
         parameters.push(("query", query));
         Ok(Box::new(Table {
             server: self.clone(),
             deduplicates: has_tokens && self.deduplicates(&definition).await?,
             shape: format!("{} {has_tokens}", definition.create_table_query),
+            layouts: Vec::from_iter(mapping.filled.iter().map(|it| Layout::of(&it.declared))),
+            header,
             mapping,
             parameters,
             has_tokens,
@@ -243,19 +260,13 @@ impl Writer for Table {
     }
 
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
-        write_line(
-            &self.mapping,
+        let mut layouts = self.layouts.iter();
+        self.mapping.convert(
             input,
-            out,
             #[inline(always)]
-            |column, value, out| {
-                match value {
-                    Value::Timestamp(time) if !types::has_fractions(column) => {
-                        types::write_seconds(time, out);
-                    }
-                    _ => write_tabbed(value, out),
-                }
-                Ok(())
+            |column, value| {
+                let layout = layouts.next().expect("each column has one");
+                binary::write(column, layout, value, out)
             },
         )
     }
@@ -263,10 +274,8 @@ impl Writer for Table {
     async fn write(&self, request: Request<'_>) -> Result<Written, Fault> {
         let mut parameters = self.parameters.clone();
         parameters.extend(self.has_tokens.then(|| (TOKEN, request.token.to_owned())));
-        let insert = self
-            .server
-            .post(seal::sealed(request.body))
-            .query(&parameters);
+        let body = seal::sealed(&self.header, request.body);
+        let insert = self.server.post(body).query(&parameters);
         let insert = insert.header(CONTENT_ENCODING, "gzip");
         match self.server.run(insert).await {
             Ok(text) if text.trim().is_empty() => Ok(Written::default()),

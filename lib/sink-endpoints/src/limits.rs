@@ -23,7 +23,7 @@ impl Limits {
     pub fn new(protocol: Protocol, endpoint: &Endpoint) -> Result<Self, (&'static str, String)> {
         let (count, mebibytes, milliseconds, requests) = match protocol {
             Protocol::Postgres => (100_000, 8, 200, 16),
-            Protocol::Clickhouse | Protocol::Starrocks => (100_000, 8, 1000, 16),
+            Protocol::Clickhouse | Protocol::Starrocks => (250_000, 16, 1000, 16),
             Protocol::Elasticsearch | Protocol::Opensearch => (5000, 5, 200, 16),
             Protocol::Webhook if endpoint.batch.is_some() => (100, 1, 1000, 64),
             Protocol::Webhook => (1, 1, 0, 64),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use databus_pipeline::{Delivery, DeliveryId};
-use databus_rules::Scanner;
+use databus_rules::{Scanner, prefetch};
 use databus_sink::{
     Sent, Shipment,
     columns::{Record, Scratch},
@@ -40,6 +40,8 @@ pub fn pack(lane: &Arc<Lane>, shipment: &Shipment, targets: &[Arc<Opened>]) -> (
     let (mut sent, mut room) = (Sent::default(), lane.shared.limits.lane_bytes() / 4);
     for deliveries in by_event() {
         let (event, offset) = (event_of(deliveries), shipment.offsets[deliveries[0].event]);
+        let next = shipment.deliveries.get(sent.handled + deliveries.len());
+        next.and_then(|it| it.value).into_iter().for_each(prefetch);
         let original = originals.push(event);
         for delivery in deliveries {
             let target = delivery.file.expect("it is for an endpoint").target;

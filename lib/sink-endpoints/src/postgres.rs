@@ -2,13 +2,14 @@
 
 mod catalog;
 mod pool;
+mod rows;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use databus_model::{Endpoint, Guarantee, Target};
-use databus_sink::columns::{Field, Type, Value};
+use databus_sink::columns::{Field, Type};
 use sqlx::{AssertSqlSafe, Executor, PgConnection, query, query_as};
 
 pub use self::pool::options;
@@ -17,7 +18,6 @@ use crate::{
     client::{Advance, Client, Fault, Input, Keeping, Request, Writer, Written},
     progress::OVERTAKEN,
     table::{Dialect, Mapping},
-    text::{write_line, write_tabbed},
 };
 
 const CREATE_PROGRESS: &str = "CREATE TABLE IF NOT EXISTS databus_progress \
@@ -96,6 +96,11 @@ impl Client for Postgres {
             let flaw = format!("has no unique key on exactly ({})", keys.join(", "));
             return Err(dialect.misfit(target, &flaw));
         }
+        let filled = Vec::from_iter(mapping.names().cloned());
+        if let Some(obstacle) = catalog::obstacle(&self.0, &table, &filled, &keys).await? {
+            let why = format!("table {} {obstacle}", target.place());
+            return Err(Fault::Trouble(why));
+        }
         let [before, copy, after] = statements(&dialect, &table, &mapping, &keys);
         Ok(Box::new(Table {
             pool: self.0.clone(),
@@ -127,24 +132,7 @@ impl Writer for Table {
     }
 
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {
-        write_line(
-            &self.mapping,
-            input,
-            out,
-            #[inline(always)]
-            |_, value, out| {
-                match value {
-                    Value::String(text) if text.contains('\0') => {
-                        return Err("a NUL character, as no text in PostgreSQL can");
-                    }
-                    Value::Binary(bytes) => {
-                        out.extend(format!("\\\\x{}", hex::encode(bytes)).bytes())
-                    }
-                    _ => write_tabbed(value, out),
-                }
-                Ok(())
-            },
-        )
+        rows::write_row(&self.mapping, input, out)
     }
 
     async fn progress(&self, stream: &str) -> Result<Option<(i64, String)>, Fault> {

@@ -104,9 +104,14 @@ impl Client for Search {
         let response = http
             .send(http.request(Method::GET, http.below(&[])))
             .await?;
-        // A login that may only write is not shown the version.
-        if response.status() == StatusCode::FORBIDDEN {
-            return Ok(format!("{name} takes the login"));
+        if let status @ StatusCode::FORBIDDEN = response.status() {
+            // A login that may only write is not shown the version. A gateway words it otherwise.
+            return match http.text(response).await? {
+                text if text.contains("security_exception") => {
+                    Ok(format!("{name} takes the login"))
+                }
+                text => Err(http.failure(status, None, &text)),
+            };
         }
         let text = http.expect_success(response).await?;
         let about: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();

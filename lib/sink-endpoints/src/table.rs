@@ -9,6 +9,7 @@ use crate::client::{Fault, Input};
 
 /// As many decimal digits survive a double.
 const DOUBLE_DIGITS: u8 = f64::DIGITS as u8;
+const DECIMAL_DIGITS: u32 = i128::MAX.ilog10();
 
 /// A column, as its server describes it.
 #[derive(Clone, Debug)]
@@ -29,8 +30,8 @@ pub enum Holds {
     Float,
     Double,
     Decimal {
-        precision: u8,
-        scale: u8,
+        precision: u32,
+        scale: u32,
     },
     /// Any, exactly.
     Number,
@@ -194,7 +195,7 @@ impl TableColumn {
             (Value::String(text), Holds::Uuid) => is_uuid(text),
             (Value::String(_) | Value::Json(_), _) => true,
             (_, &Holds::Decimal { precision, scale }) => {
-                return as_decimal(value, precision, scale, round);
+                return fit_decimal(value, precision, scale, round);
             }
             _ => true,
         };
@@ -223,15 +224,10 @@ impl Holds {
         Self::Integer(0..=i128::MAX >> (127 - bits.min(127)))
     }
 
-    /// A rule's decimals have 38 digits at most.
     pub fn decimal(precision: u32, scale: u32) -> Self {
-        match precision {
-            ..=38 if scale <= precision => Self::Decimal {
-                precision: precision as u8,
-                scale: scale as u8,
-            },
-            _ if scale <= precision => Self::decimal(38, scale.min(18)),
-            _ => Self::Other,
+        match scale <= precision {
+            true => Self::Decimal { precision, scale },
+            false => Self::Other,
         }
     }
 
@@ -257,6 +253,16 @@ impl Holds {
             _ => false,
         }
     }
+}
+
+/// In a column with more digits than a value can have, it gets as many decimals as leave it room.
+fn fit_decimal(number: Value, precision: u32, scale: u32, round: bool) -> Option<Value<'static>> {
+    let most = scale.min(DECIMAL_DIGITS);
+    let fewest = if precision > DECIMAL_DIGITS { 0 } else { most };
+    (fewest..=most).rev().find_map(|decimals| {
+        let digits = (precision - scale + decimals).min(DECIMAL_DIGITS);
+        as_decimal(number, digits as u8, decimals as u8, round)
+    })
 }
 
 fn is_uuid(text: &str) -> bool {
@@ -311,6 +317,18 @@ mod tests {
         let rounded = column(Holds::decimal(6, 2)).fit(Value::Double(19.999), true);
         let (unscaled, scale) = (2000, 2);
         assert_eq!(rounded, Some(Value::Decimal { unscaled, scale }));
+    }
+
+    #[test]
+    fn a_wide_decimal_column_takes_all_the_digits_that_it_has_room_for() {
+        let decimal = |unscaled, scale| Value::Decimal { unscaled, scale };
+        let fitted =
+            |precision, scale, value| column(Holds::decimal(precision, scale)).fit(value, true);
+        let (tiny, huge) = (decimal(1, 20), decimal(10_i128.pow(37), 0));
+        assert_eq!(fitted(50, 20, tiny), Some(tiny));
+        assert_eq!(fitted(60, 18, huge), Some(huge));
+        assert_eq!(fitted(50, 20, huge), None);
+        assert_eq!(fitted(76, 70, tiny), Some(decimal(10_i128.pow(18), 38)));
     }
 
     #[test]

@@ -1,12 +1,9 @@
-//! Rows as text: with tabs between their values, or as JSON.
+//! Rows as JSON.
 
 use databus_model::{PlaceKind, Target};
 use databus_sink::columns::{Columns, Record, Scratch, Value, excerpt, without_line_breaks};
 
-use crate::{
-    client::Input,
-    table::{Mapping, TableColumn, columns_of},
-};
+use crate::table::columns_of;
 
 /// What an index or a webhook gets: the event, or an object of the target's columns.
 pub struct Document {
@@ -89,53 +86,4 @@ pub fn write_iso(time: Value, out: &mut Vec<u8>) {
     time.write_text(out);
     out[separator] = b'T';
     out.push(b'Z');
-}
-
-/// A row with tabs between its values. An error of `write` says what the column cannot hold.
-#[inline]
-pub fn write_line(
-    mapping: &Mapping,
-    input: Input,
-    out: &mut Vec<u8>,
-    write: impl Fn(&TableColumn, Value, &mut Vec<u8>) -> Result<(), &'static str>,
-) -> Result<(), String> {
-    mapping.convert(
-        input,
-        #[inline(always)]
-        |column, value| write(column, value, out).map(|()| out.push(b'\t')),
-    )?;
-    out.pop();
-    out.push(b'\n');
-    Ok(())
-}
-
-/// A value as PostgreSQL's `COPY` and ClickHouse's `TabSeparated` both read it.
-#[inline(always)]
-pub fn write_tabbed(value: Value, out: &mut Vec<u8>) {
-    match value {
-        Value::Null => out.extend(b"\\N"),
-        Value::Bool(is) => out.push(b'0' + u8::from(is)),
-        Value::String(text) | Value::Json(text) => write_escaped(text.as_bytes(), out),
-        Value::Binary(bytes) => write_escaped(bytes, out),
-        Value::Timestamp(_) => write_iso(value, out),
-        _ => value.write_text(out),
-    }
-}
-
-#[inline]
-fn write_escaped(bytes: &[u8], out: &mut Vec<u8>) {
-    // Without an early exit, this looks at many bytes at once.
-    let is_suspect = |any, &byte: &u8| any | (byte <= b'\r') | (byte == b'\\');
-    if !bytes.iter().fold(false, is_suspect) {
-        return out.extend_from_slice(bytes);
-    }
-    for &byte in bytes {
-        match byte {
-            b'\\' => out.extend(b"\\\\"),
-            b'\t' => out.extend(b"\\t"),
-            b'\n' => out.extend(b"\\n"),
-            b'\r' => out.extend(b"\\r"),
-            _ => out.push(byte),
-        }
-    }
 }

@@ -49,6 +49,53 @@ fn an_upsert_keeps_the_last_row_of_each_key() {
 }
 
 #[test]
+fn a_value_that_an_extension_cannot_read_is_a_dead_letter_alone() {
+    let rig = Rig::new(Postgres);
+    rig.create();
+    rig.server.sql("CREATE EXTENSION IF NOT EXISTS ltree");
+    alter(&rig, "ALTER text TYPE ltree USING text::ltree");
+    let databus = Databus::running(rig.documents());
+
+    let events = [(0, "a.b"), (2, "a..b"), (4, "b")];
+    rig.send_events(events.map(|(n, text)| json!({"n": n, "text": text})));
+
+    rig.expect(&databus, [0, 4]);
+    assert_cause(&rig.input.dead_letters().read(1)[0], "syntax error");
+}
+
+#[test]
+fn check_names_what_would_stop_the_first_batch() {
+    let rig = Rig::new(Postgres);
+    let (databus, table) = (rig.run(), &rig.table);
+    rig.server.sql(&format!(
+        "CREATE ROLE {table} LOGIN PASSWORD 'secret'; CREATE SCHEMA AUTHORIZATION {table};
+         GRANT INSERT ON {table} TO {table}; ALTER TABLE {table} ADD UNIQUE (id);
+         CREATE TABLE {table}.databus_progress (); GRANT ALL ON {table}.databus_progress TO {table};
+         CREATE VIEW {table}_view AS SELECT * FROM {table}; GRANT ALL ON {table}_view TO {table}"
+    ));
+    databus.apply([rig.destination().with("postgres.username", table)]);
+    let expect_obstacle = |rule: Document, words: &str| {
+        databus.apply_with([rule], &[]);
+        let said = databus.refusal(&["check", "warehouse"]);
+        assert!(said.contains(words), "{said}");
+    };
+
+    let upsert = rig.rule().with("to.0.upsert", ["id"]);
+    expect_obstacle(upsert.clone(), "grant SELECT and UPDATE");
+    expect_obstacle(
+        rig.rule().with("to.0.table", format!("{table}_view")),
+        "is a view",
+    );
+    alter(&rig, "ENABLE ROW LEVEL SECURITY");
+    expect_obstacle(rig.rule(), "row-level security");
+
+    rig.server
+        .sql(&format!("GRANT SELECT, UPDATE ON {table} TO {table}"));
+    databus.apply([upsert]);
+    databus.cli(&["check", "warehouse"]);
+}
+
+#[test]
 fn a_replay_adds_its_rows_and_a_redrive_those_that_were_refused() {
     let rig = Rig::new(Postgres);
     let databus = rig.run();

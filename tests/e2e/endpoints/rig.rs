@@ -139,7 +139,8 @@ impl Rig {
                   level text CHECK (level = '1'))"
             }
             Clickhouse => {
-                "(n Int64, id Int64, text String, at DateTime, rest String, level Enum8('1' = 1))
+                "(n Int64, id Int64, text String, at DateTime, rest String, level String,
+                  polite Int8 MATERIALIZED toInt8(level))
                  ENGINE = MergeTree ORDER BY n"
             }
             Chdb => {

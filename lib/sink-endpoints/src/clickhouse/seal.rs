@@ -6,10 +6,11 @@ use std::io::Write;
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 
-pub fn sealed(rows: &[Bytes]) -> Vec<u8> {
-    let size: usize = rows.iter().map(Bytes::len).sum();
+pub fn sealed(header: &[u8], rows: &[Bytes]) -> Vec<u8> {
+    let mut pieces = [header].into_iter().chain(rows.iter().map(|it| &it[..]));
+    let size: usize = pieces.clone().map(<[u8]>::len).sum();
     let mut frame = GzEncoder::new(Vec::with_capacity(size + size / 64), Compression::none());
-    let written = rows.iter().try_for_each(|piece| frame.write_all(piece));
+    let written = pieces.try_for_each(|piece| frame.write_all(piece));
     (written.and_then(|()| frame.finish())).expect("a vector takes every write")
 }
 
@@ -31,7 +32,7 @@ mod tests {
         for sizes in [&[][..], &[1], &[65_535, 0, 65_536], &[7, 200_000, 131_070]] {
             let piece = |&size| Bytes::from_iter((0..size).map(|_| rng.u8(..)));
             let rows = Vec::from_iter(sizes.iter().map(piece));
-            let frame = sealed(&rows);
+            let frame = sealed(&[], &rows);
             assert!(read(&frame).unwrap() == rows.concat(), "{sizes:?}");
             read(&frame[..rng.usize(1..frame.len())]).unwrap_err();
         }

@@ -1,43 +1,58 @@
 //! ClickHouse's types. It wraps or clamps what is out of a type's range, so ranges matter here.
 
-use std::fmt::NumBuffer;
-
 use databus_sink::columns::{Field, Type};
+use foldhash::HashMap;
 
 use crate::table::{Filling, Holds, TableColumn};
 
-const SECOND: i64 = 1_000_000;
+pub const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
 /// 1900 to 2299.
 const WIDE_DAYS: (i32, i32) = (-25_567, 120_529);
 /// The end of 2105, as far as every version goes.
 const LAST_DAY: i32 = 49_672;
 
+/// A column's type, apart from whether it may be null.
+#[derive(Debug, PartialEq)]
+pub enum Layout {
+    Bool,
+    Integer {
+        bits: u32,
+        is_signed: bool,
+    },
+    Float32,
+    Float64,
+    Decimal {
+        precision: u32,
+        scale: u32,
+    },
+    DateTime,
+    DateTime64 {
+        digits: u32,
+    },
+    Date,
+    Date32,
+    String,
+    FixedString(usize),
+    Enum {
+        bits: u32,
+        numbers: HashMap<String, i16>,
+    },
+    Uuid,
+    Ipv4,
+    Ipv6,
+    Json,
+    Other,
+}
+
 pub fn column(name: String, declared: String, filling: Filling) -> TableColumn {
-    let inner = unwrap(&declared, "LowCardinality").unwrap_or(&declared);
-    let nullable = unwrap(inner, "Nullable");
     TableColumn {
         name,
-        holds: holds(nullable.unwrap_or(inner)),
-        nullable: nullable.is_some(),
+        holds: Layout::of(&declared).holds(),
+        nullable: unwrap(&declared).1,
         filling,
         declared,
     }
-}
-
-/// Whether it is a `DateTime64`, the only time that reaches back before 1970.
-#[inline]
-pub fn has_fractions(column: &TableColumn) -> bool {
-    matches!(&column.holds, Holds::Time(range) if *range.start() < 0)
-}
-
-/// Ten digits are read as seconds since 1970, whatever the server's time zone.
-#[inline]
-pub fn write_seconds(microseconds: i64, out: &mut Vec<u8>) {
-    let mut buffer = NumBuffer::new();
-    let digits = (microseconds / SECOND).format_into(&mut buffer).as_bytes();
-    out.extend_from_slice(&b"0000000000"[digits.len()..]);
-    out.extend_from_slice(digits);
 }
 
 /// A server without tokens may also lack the newer types.
@@ -62,34 +77,125 @@ pub fn declare(field: &Field, is_recent: bool) -> String {
     }
 }
 
-fn holds(declared: &str) -> Holds {
-    let (name, arguments) = declared.split_once('(').unwrap_or((declared, ""));
-    let arguments = arguments.trim_end_matches(')').split(',');
-    let numbers = Vec::from_iter(arguments.filter_map(|it| it.trim().parse::<u32>().ok()));
-    let bits = |prefix| name.strip_prefix(prefix)?.parse().ok();
-    let times = |first: i32, last: i32| i64::from(first) * DAY..=(i64::from(last) + 1) * DAY - 1;
-    match (name, &numbers[..]) {
-        _ if let Some(bits) = bits("Int") => Holds::signed(bits),
-        _ if let Some(bits) = bits("UInt") => Holds::unsigned(bits),
-        ("Bool", _) => Holds::Bool,
-        ("Float32", _) => Holds::Float,
-        ("Float64", _) => Holds::Double,
-        ("Decimal", &[precision, scale]) => Holds::decimal(precision, scale),
-        ("DateTime", _) => Holds::Time(times(0, LAST_DAY)),
-        // 64 bits of nanoseconds end in 2262.
-        ("DateTime64", [9]) => Holds::Time(WIDE_DAYS.0 as i64 * DAY..=i64::MAX / 1000),
-        ("DateTime64", _) => Holds::Time(times(WIDE_DAYS.0, WIDE_DAYS.1)),
-        ("Date", _) => Holds::Date(0..=LAST_DAY),
-        ("Date32", _) => Holds::Date(WIDE_DAYS.0..=WIDE_DAYS.1),
-        ("String" | "FixedString", _) => Holds::Anything,
-        ("Enum8" | "Enum16" | "IPv4" | "IPv6", _) => Holds::Word,
-        ("UUID", _) => Holds::Uuid,
-        ("JSON" | "Object", _) => Holds::Json,
-        _ => Holds::Other,
+impl Layout {
+    pub fn of(declared: &str) -> Self {
+        let (declared, _) = unwrap(declared);
+        let (name, arguments) = declared.split_once('(').unwrap_or((declared, ""));
+        let numbers = arguments.trim_end_matches(')').split(',');
+        let numbers = Vec::from_iter(numbers.filter_map(|it| it.trim().parse::<u32>().ok()));
+        let bits = |prefix| name.strip_prefix(prefix)?.parse().ok();
+        match (name, &numbers[..]) {
+            _ if let Some(bits) = bits("Int").or(bits("UInt")) => Self::Integer {
+                bits,
+                is_signed: name.starts_with("Int"),
+            },
+            _ if let Some((bits, numbers)) = bits("Enum").zip(enum_numbers(arguments)) => {
+                Self::Enum { bits, numbers }
+            }
+            ("Bool", _) => Self::Bool,
+            ("Float32", _) => Self::Float32,
+            ("Float64", _) => Self::Float64,
+            ("Decimal", &[precision, scale]) => Self::Decimal { precision, scale },
+            ("DateTime", _) => Self::DateTime,
+            ("DateTime64", &[digits]) => Self::DateTime64 { digits },
+            ("Date", _) => Self::Date,
+            ("Date32", _) => Self::Date32,
+            ("String", _) => Self::String,
+            ("FixedString", &[width]) => Self::FixedString(width as usize),
+            ("UUID", _) => Self::Uuid,
+            ("IPv4", _) => Self::Ipv4,
+            ("IPv6", _) => Self::Ipv6,
+            ("JSON" | "Object", _) => Self::Json,
+            _ => Self::Other,
+        }
+    }
+
+    /// The bytes of a type that is stored as an integer.
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        match *self {
+            Self::Integer { bits, .. } | Self::Enum { bits, .. } => bits as usize / 8,
+            Self::Decimal { precision, .. } => match precision {
+                ..=9 => 4,
+                10..=18 => 8,
+                19..=38 => 16,
+                _ => 32,
+            },
+            Self::Date => 2,
+            Self::Date32 | Self::DateTime => 4,
+            _ => 8,
+        }
+    }
+
+    fn holds(&self) -> Holds {
+        let times =
+            |first: i32, last: i32| i64::from(first) * DAY..=(i64::from(last) + 1) * DAY - 1;
+        match *self {
+            Self::Bool => Holds::Bool,
+            Self::Integer {
+                bits,
+                is_signed: true,
+            } => Holds::signed(bits),
+            Self::Integer { bits, .. } => Holds::unsigned(bits),
+            Self::Float32 => Holds::Float,
+            Self::Float64 => Holds::Double,
+            Self::Decimal { precision, scale } => Holds::decimal(precision, scale),
+            Self::DateTime => Holds::Time(times(0, LAST_DAY)),
+            // 64 bits of nanoseconds end in 2262.
+            Self::DateTime64 { digits: 9 } => {
+                Holds::Time(WIDE_DAYS.0 as i64 * DAY..=i64::MAX / 1000)
+            }
+            Self::DateTime64 { .. } => Holds::Time(times(WIDE_DAYS.0, WIDE_DAYS.1)),
+            Self::Date => Holds::Date(0..=LAST_DAY),
+            Self::Date32 => Holds::Date(WIDE_DAYS.0..=WIDE_DAYS.1),
+            Self::String | Self::FixedString(_) => Holds::Anything,
+            Self::Enum { .. } | Self::Ipv4 | Self::Ipv6 => Holds::Word,
+            Self::Uuid => Holds::Uuid,
+            Self::Json => Holds::Json,
+            Self::Other => Holds::Other,
+        }
     }
 }
 
-fn unwrap<'a>(declared: &'a str, wrapper: &str) -> Option<&'a str> {
-    let inside = declared.strip_prefix(wrapper)?.strip_prefix('(')?;
-    inside.strip_suffix(')')
+/// The type within `LowCardinality` and `Nullable`, and whether it is in the latter.
+fn unwrap(declared: &str) -> (&str, bool) {
+    fn within<'a>(wrapper: &str, declared: &'a str) -> Option<&'a str> {
+        declared.strip_prefix(wrapper)?.strip_suffix(')')
+    }
+    let inner = within("LowCardinality(", declared).unwrap_or(declared);
+    within("Nullable(", inner).map_or((inner, false), |inner| (inner, true))
+}
+
+/// Reads `'a' = 1, 'it\'s' = 2)`.
+fn enum_numbers(list: &str) -> Option<HashMap<String, i16>> {
+    let (mut numbers, mut rest) = (HashMap::default(), list.chars());
+    while rest.any(|next| next == '\'') {
+        let mut name = String::new();
+        loop {
+            name.push(match rest.next()? {
+                '\'' => break,
+                '\\' => unescaped(rest.next()?),
+                plain => plain,
+            });
+        }
+        let number = rest
+            .as_str()
+            .strip_prefix(" = ")?
+            .split([',', ')'])
+            .next()?;
+        numbers.insert(name, number.parse().ok()?);
+    }
+    Some(numbers)
+}
+
+fn unescaped(letter: char) -> char {
+    match letter {
+        '0' => '\0',
+        'b' => '\x08',
+        'f' => '\x0c',
+        'n' => '\n',
+        'r' => '\r',
+        't' => '\t',
+        itself => itself,
+    }
 }

@@ -26,6 +26,20 @@ const UNIQUE_KEY: &str = "
             WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])) own
         WHERE indrelid = to_regclass($1) AND indisunique AND indimmediate AND indisvalid
             AND indpred IS NULL AND indexprs IS NULL AND names @> $2 AND names <@ $2)";
+/// `$2` are the columns that a rule fills, and `$3` the key of its upsert.
+const OBSTACLE: &str = "
+    SELECT CASE
+        WHEN relkind = 'm' OR relkind = 'v' AND NOT relhastriggers
+            THEN 'is a view, which COPY cannot fill: name the table beneath it'
+        WHEN cardinality($3) = 0 THEN CASE WHEN row_security_active(oid)
+            THEN 'has row-level security, under which COPY does not work' END
+        WHEN NOT has_database_privilege(current_database(), 'TEMPORARY')
+            THEN 'takes upserts through a temporary table: grant TEMPORARY to the login'
+        WHEN EXISTS (SELECT FROM unnest($2) name WHERE NOT has_column_privilege(oid, name, 'SELECT')
+                OR name <> ALL ($3) AND NOT has_column_privilege(oid, name, 'UPDATE'))
+            THEN 'denies the login an upsert: grant SELECT and UPDATE'
+        END
+    FROM pg_class WHERE oid = to_regclass($1)";
 /// What a type's modifier counts from.
 const MODIFIER_BASE: i32 = 4;
 
@@ -69,6 +83,19 @@ pub async fn has_unique_key(pool: &Pool, table: &str, keys: &[String]) -> Result
     let found = query_scalar(UNIQUE_KEY).bind(table).bind(keys);
     let found = found.fetch_one(&mut connection).await;
     pool.give_back(connection, found)
+}
+
+/// Why the login cannot write to the table, if the columns' own privileges do not tell.
+pub async fn obstacle(
+    pool: &Pool,
+    table: &str,
+    filled: &[String],
+    keys: &[String],
+) -> Result<Option<String>, Fault> {
+    let mut connection = pool.take().await?;
+    let found = query_scalar(OBSTACLE).bind(table).bind(filled).bind(keys);
+    let found = found.fetch_optional(&mut connection).await;
+    pool.give_back(connection, found).map(Option::flatten)
 }
 
 fn holds(name: &str, category: &str, modifier: i32) -> Holds {
