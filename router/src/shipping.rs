@@ -118,7 +118,7 @@ impl<'a> Shipping<'a> {
         let lanes = slips
             .iter()
             .filter_map(|slip| stand_in(self.replay, slip.parcel.lane));
-        self.partition.progress.lock().ledger.expect(lanes);
+        self.partition.progress.lock().ledger.make_room(lanes);
     }
 
     fn ship_parcel(

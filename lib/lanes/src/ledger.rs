@@ -209,9 +209,9 @@ impl Ledger {
         }
     }
 
-    /// Ahead of [`Ledger::admit`] for these lanes. Among many rules each is a wait for memory, and
-    /// here they wait together.
-    pub fn expect(&mut self, lanes: impl Iterator<Item = LaneId>) {
+    /// Gives each lane its place for a parcel, which stays empty if it is not admitted. Among many
+    /// rules each place is a wait for memory, and here they wait together.
+    pub fn make_room(&mut self, lanes: impl Iterator<Item = LaneId>) {
         for lane in lanes {
             let last = self.in_flight.entry(lane).or_default().last();
             black_box(last.map(|parcel| parcel.receipt.is_void()));
@@ -225,6 +225,7 @@ impl Ledger {
             return None;
         }
         let parcels = self.in_flight.entry(lane).or_default();
+        // Otherwise `settle` does it, away from the hot path.
         if parcels.last().is_some_and(|parcel| parcel.route != route) {
             drop_delivered(parcels);
         }

@@ -215,6 +215,7 @@ impl Router {
 
     /// Returns what is left of the pass.
     fn send(&mut self, mut sending: Sending, world: &mut World) -> Option<Sending> {
+        (self.ledger).make_room(sending.parcels.iter().map(|parcel| parcel.0));
         let Some((lane, route, events)) = sending.parcels.last_mut() else {
             for &lane in &sending.paused {
                 self.ledger

@@ -181,7 +181,11 @@ impl Clause {
             Self::All(parts) | Self::Any(parts) => {
                 parts.iter_mut().for_each(|part| part.share_paths(paths));
             }
-            Self::Not(part) | Self::Some(_, part) | Self::Meta(part) => part.share_paths(paths),
+            Self::Not(part) | Self::Meta(part) => part.share_paths(paths),
+            Self::Some(path, part) => {
+                paths.share(path);
+                part.share_paths(paths);
+            }
             Self::Test(path, _) => paths.share(path),
             Self::Compare(..) | Self::Filter(_) => {}
         }

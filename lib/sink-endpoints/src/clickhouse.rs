@@ -2,6 +2,7 @@
 
 mod binary;
 mod seal;
+mod settings;
 mod types;
 
 use std::collections::BTreeMap;
@@ -12,35 +13,19 @@ use databus_sink::columns::Field;
 use reqwest::{RequestBuilder, header::CONTENT_ENCODING};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use self::types::Layout;
+use self::{
+    settings::{Settings, TOKEN},
+    types::Layout,
+};
 use crate::{
     client::{Client, Fault, Input, Keeping, Request, Writer, Written},
     http::{Address, Http, first_line, retry_after},
     table::{Dialect, Filling, Mapping},
 };
 
-const TOKEN: &str = "insert_deduplication_token";
+const VERSION: &str = "SELECT 'version' AS name, version() AS value";
 const WINDOW: &str = "non_replicated_deduplication_window";
 const REPLICATED_WINDOW: &str = "replicated_deduplication_window";
-/// With it, a resend reaches just the views that missed the batch. Without a token, it would drop
-/// those of a view's blocks that happen to be alike.
-const VIEWS_TOO: (&str, &str) = ("deduplicate_blocks_in_dependent_materialized_views", "1");
-/// These make an insert one block, stored before the answer, with no row left out. Each is sent
-/// only to a server that has it, and has it otherwise.
-const SETTINGS: [(&str, &str); 12] = [
-    ("async_insert", "0"),
-    ("insert_distributed_sync", "1"),
-    ("insert_deduplicate", "1"),
-    ("deduplicate_insert", "enable"),
-    ("max_insert_block_size", "10000000"),
-    ("min_insert_block_size_rows", "10000000"),
-    ("min_insert_block_size_bytes", "1000000000"),
-    ("input_format_allow_errors_num", "0"),
-    ("input_format_allow_errors_ratio", "0"),
-    ("input_format_with_names_use_header", "1"),
-    ("input_format_with_types_use_header", "1"),
-    ("input_format_binary_read_json_as_string", "1"),
-];
 /// The codes of values that cannot be parsed, converted or computed with, and of constraints.
 const REFUSALS: [u32; 19] = [
     6, 25, 26, 27, 38, 41, 69, 70, 72, 117, 131, 153, 349, 376, 395, 407, 469, 675, 676,
@@ -53,6 +38,8 @@ const REFUSING_WORDS: [&str; 3] = [
 ];
 /// Raised before anything is written: a read-only login, too many parts, and no privilege.
 const DECLINED: [u32; 3] = [164, 252, 497];
+/// Starts the message for rows whose table was altered since. Its code is that of a refusal.
+const OTHER_TYPES: &str = "Type of '";
 const WRONG_LOGIN: [u32; 4] = [192, 193, 194, 516];
 
 #[derive(Clone)]
@@ -71,8 +58,6 @@ struct Table {
     has_tokens: bool,
     deduplicates: bool,
 }
-
-type Settings = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
 struct Setting {
@@ -122,15 +107,17 @@ impl ClickHouse {
                 "ClickHouse: a materialized view fails with code {code}; its log has the cause"
             ))),
             Some((code, _)) if WRONG_LOGIN.contains(&code) => Err(self.0.wrong_login()),
-            Some((code, message)) if is_refusal(code, &text) => Err(Fault::Refused(format!(
-                "ClickHouse refuses the row: {message}"
-            ))),
+            Some((code, message)) if is_refusal(code, message, &text) => Err(Fault::Refused(
+                format!("ClickHouse refuses the row: {message}"),
+            )),
             Some((code, message)) => {
                 let why = format!("ClickHouse: {}", self.0.quote(message));
-                Err(match DECLINED.contains(&code) {
-                    true => Fault::Declined(why),
-                    false => Fault::Trouble(why),
-                })
+                Err(
+                    match DECLINED.contains(&code) || message.starts_with(OTHER_TYPES) {
+                        true => Fault::Declined(why),
+                        false => Fault::Trouble(why),
+                    },
+                )
             }
             None if status.is_success() => Ok(text),
             None => Err(self.0.failure(status, wait, &text)),
@@ -145,9 +132,16 @@ impl ClickHouse {
             .map_err(|it| self.0.foreign(it))
     }
 
-    async fn settings(&self, table: &str, names: &[&str]) -> Result<Settings, Fault> {
+    /// Those of the names that the system table has, and the `version`.
+    async fn settings(
+        &self,
+        table: &str,
+        names: &[&str],
+    ) -> Result<BTreeMap<String, String>, Fault> {
         let names = Vec::from_iter(names.iter().copied().map(literal)).join(", ");
-        let query = format!("SELECT name, value FROM system.{table} WHERE name IN ({names})");
+        let query = format!(
+            "SELECT name, value FROM system.{table} WHERE name IN ({names}) UNION ALL {VERSION}"
+        );
         let settings: Vec<Setting> = self.select(&query).await?;
         Ok(settings.into_iter().map(|it| (it.name, it.value)).collect())
     }
@@ -170,8 +164,7 @@ impl ClickHouse {
 #[async_trait]
 impl Client for ClickHouse {
     async fn check(&self) -> Result<String, Fault> {
-        let query = "SELECT 'version' AS name, version() AS value";
-        let version = self.select::<Setting>(query).await?.pop();
+        let version = self.select::<Setting>(VERSION).await?.pop();
         let version = version.ok_or_else(|| self.0.foreign("it has no version"))?;
         Ok(format!("ClickHouse {} takes the login", version.value))
     }
@@ -181,10 +174,9 @@ impl Client for ClickHouse {
             Some((database, name)) => (literal(database), literal(name)),
             None => ("currentDatabase()".to_owned(), literal(target.place())),
         };
-        let names = SETTINGS.iter().map(|(name, _)| *name);
-        let names = Vec::from_iter(names.chain([TOKEN, VIEWS_TOO.0]));
-        let settings = self.settings("settings", &names).await?;
-        let has_tokens = settings.contains_key(TOKEN);
+        let names = Vec::from_iter(Settings::names());
+        let settings = Settings(self.settings("settings", &names).await?);
+        let has_tokens = settings.has_tokens();
         let engine = match has_tokens {
             true => format!("\nENGINE = MergeTree ORDER BY tuple()\nSETTINGS {WINDOW} = 10000"),
             false => "\nENGINE = MergeTree ORDER BY tuple()".to_owned(),
@@ -208,7 +200,7 @@ impl Client for ClickHouse {
                 "MATERIALIZED" | "ALIAS" => Filling::Computed,
                 _ => Filling::Optional,
             };
-            types::column(column.name, column.r#type, filling)
+            types::column(column.name, column.r#type, filling, settings.takes_json())
         }));
         let mapping = Mapping::new(target, &columns, &dialect)?;
 
@@ -221,14 +213,7 @@ impl Client for ClickHouse {
             false => ("RowBinary", Vec::new()),
         };
         let query = format!("INSERT INTO {table} ({names}) FORMAT {format}");
-        let differs =
-            |&(name, value): &(&str, &str)| settings.get(name).is_some_and(|it| it != value);
-        let wanted = SETTINGS.into_iter().chain(has_tokens.then_some(VIEWS_TOO));
-        let parameters = wanted
-            .filter(differs)
-            .map(|(name, value)| (name, value.into()));
-        let mut parameters = Vec::from_iter(parameters);
-        parameters.push(("query", query));
+        let parameters = Vec::from_iter(settings.changes().chain([("query", query)]));
         Ok(Box::new(Table {
             server: self.clone(),
             deduplicates: has_tokens && self.deduplicates(&definition).await?,
@@ -315,8 +300,9 @@ fn exception(answer: &str) -> Option<(u32, &str)> {
     Some((code.parse().ok()?, message.split(", e.what()").next()?))
 }
 
-fn is_refusal(code: u32, answer: &str) -> bool {
-    REFUSALS.contains(&code) || REFUSING_WORDS.iter().any(|words| answer.contains(words))
+fn is_refusal(code: u32, message: &str, answer: &str) -> bool {
+    let has_words = REFUSING_WORDS.iter().any(|words| answer.contains(words));
+    (REFUSALS.contains(&code) || has_words) && !message.starts_with(OTHER_TYPES)
 }
 
 /// The table itself may then have taken the rows. The words count only after any quoted value.
@@ -332,6 +318,24 @@ fn literal(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn rows_for_a_table_that_was_altered_meanwhile_are_not_to_blame() {
+        for (words, is_of_a_row) in [
+            (
+                "Type of 'c' must be Int64, not Int32: (while reading header)",
+                false,
+            ),
+            (
+                "Cannot parse JSON object here: Type of 'c': (at row 1)",
+                true,
+            ),
+        ] {
+            let answer = format!("Code: 117. DB::Exception: {words}. (INCORRECT_DATA)");
+            let (code, message) = exception(&answer).unwrap();
+            assert_eq!(is_refusal(code, message, &answer), is_of_a_row, "{words}");
+        }
+    }
 
     #[test]
     fn a_table_deduplicates_by_the_window_of_its_own_engine() {

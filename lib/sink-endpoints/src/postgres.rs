@@ -97,10 +97,7 @@ impl Client for Postgres {
             return Err(dialect.misfit(target, &flaw));
         }
         let filled = Vec::from_iter(mapping.names().cloned());
-        if let Some(obstacle) = catalog::obstacle(&self.0, &table, &filled, &keys).await? {
-            let why = format!("table {} {obstacle}", target.place());
-            return Err(Fault::Trouble(why));
-        }
+        catalog::check_access(&self.0, target, &table, &filled, &keys).await?;
         let [before, copy, after] = statements(&dialect, &table, &mapping, &keys);
         Ok(Box::new(Table {
             pool: self.0.clone(),
@@ -128,7 +125,10 @@ impl Writer for Table {
     }
 
     fn doubts(&self, refusal: &str) -> bool {
-        refusal.starts_with(pool::RAISED) || refusal.contains("no partition of relation")
+        [pool::RAISED, pool::BY_POLICY]
+            .iter()
+            .any(|start| refusal.starts_with(start))
+            || refusal.contains("no partition of relation")
     }
 
     fn encode(&self, input: Input, out: &mut Vec<u8>) -> Result<(), String> {

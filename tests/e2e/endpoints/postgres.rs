@@ -63,17 +63,43 @@ fn a_value_that_an_extension_cannot_read_is_a_dead_letter_alone() {
     assert_cause(&rig.input.dead_letters().read(1)[0], "syntax error");
 }
 
+/// The login has the table's name, and may only insert.
+fn run_with_own_login(rig: &Rig) -> Databus {
+    let table = &rig.table;
+    rig.create();
+    rig.server.sql(&format!(
+        "CREATE ROLE {table} LOGIN PASSWORD 'secret'; CREATE SCHEMA AUTHORIZATION {table};
+         CREATE TABLE {table}.databus_progress (stream text PRIMARY KEY, version bigint, progress text);
+         GRANT ALL ON {table}.databus_progress TO {table};
+         GRANT INSERT ON {table} TO {table}; ALTER TABLE {table} ADD UNIQUE (id)"
+    ));
+    let [source, destination, rule] = rig.documents();
+    Databus::running([source, destination.with("postgres.username", table), rule])
+}
+
+#[test]
+fn a_row_that_a_policy_denies_is_a_dead_letter_alone() {
+    let rig = Rig::new(Postgres);
+    let (databus, table) = (run_with_own_login(&rig), &rig.table);
+    rig.server.sql(&format!(
+        "GRANT ALL ON {table} TO {table}; ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
+         CREATE POLICY picky ON {table} USING (n <> 2)"
+    ));
+    databus.apply([rig.rule().with("to.0.upsert", ["id"])]);
+
+    rig.send(0..6);
+
+    rig.expect(&databus, [0, 1, 3, 4, 5]);
+    assert_cause(&rig.input.dead_letters().read(1)[0], "by a policy");
+}
+
 #[test]
 fn check_names_what_would_stop_the_first_batch() {
     let rig = Rig::new(Postgres);
-    let (databus, table) = (rig.run(), &rig.table);
+    let (databus, table) = (run_with_own_login(&rig), &rig.table);
     rig.server.sql(&format!(
-        "CREATE ROLE {table} LOGIN PASSWORD 'secret'; CREATE SCHEMA AUTHORIZATION {table};
-         GRANT INSERT ON {table} TO {table}; ALTER TABLE {table} ADD UNIQUE (id);
-         CREATE TABLE {table}.databus_progress (); GRANT ALL ON {table}.databus_progress TO {table};
-         CREATE VIEW {table}_view AS SELECT * FROM {table}; GRANT ALL ON {table}_view TO {table}"
+        "CREATE VIEW {table}_view AS SELECT * FROM {table}; GRANT ALL ON {table}_view TO {table}"
     ));
-    databus.apply([rig.destination().with("postgres.username", table)]);
     let expect_obstacle = |rule: Document, words: &str| {
         databus.apply_with([rule], &[]);
         let said = databus.refusal(&["check", "warehouse"]);
@@ -82,10 +108,9 @@ fn check_names_what_would_stop_the_first_batch() {
 
     let upsert = rig.rule().with("to.0.upsert", ["id"]);
     expect_obstacle(upsert.clone(), "grant SELECT and UPDATE");
-    expect_obstacle(
-        rig.rule().with("to.0.table", format!("{table}_view")),
-        "is a view",
-    );
+    let to_view = rig.rule().with("to.0.table", format!("{table}_view"));
+    let refusal = databus.try_apply([to_view], &[]);
+    assert!(refusal.status.code() == Some(2) && printed(&refusal).contains("is a view"));
     alter(&rig, "ENABLE ROW LEVEL SECURITY");
     expect_obstacle(rig.rule(), "row-level security");
 

@@ -98,7 +98,12 @@ fn write_word(bytes: &[u8], layout: &Layout, out: &mut Vec<u8>) -> Result<(), &'
         }
         Layout::Uuid => {
             let number = u128::from_str_radix(&text().replace('-', ""), 16);
-            out.extend(number.or(Err("this"))?.rotate_left(64).to_le_bytes());
+            out.extend(
+                number
+                    .or(Err("what is no UUID"))?
+                    .rotate_left(64)
+                    .to_le_bytes(),
+            );
         }
         Layout::Ipv4 => {
             let address: Ipv4Addr = text().parse().or(Err("what is no IPv4 address"))?;

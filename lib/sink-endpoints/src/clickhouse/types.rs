@@ -45,10 +45,13 @@ pub enum Layout {
     Other,
 }
 
-pub fn column(name: String, declared: String, filling: Filling) -> TableColumn {
+pub fn column(name: String, declared: String, filling: Filling, takes_json: bool) -> TableColumn {
     TableColumn {
         name,
-        holds: Layout::of(&declared).holds(),
+        holds: match Layout::of(&declared) {
+            Layout::Json if !takes_json => Holds::Other,
+            layout => layout.holds(),
+        },
         nullable: unwrap(&declared).1,
         filling,
         declared,
@@ -105,7 +108,7 @@ impl Layout {
             ("UUID", _) => Self::Uuid,
             ("IPv4", _) => Self::Ipv4,
             ("IPv6", _) => Self::Ipv6,
-            ("JSON" | "Object", _) => Self::Json,
+            ("JSON", _) => Self::Json,
             _ => Self::Other,
         }
     }

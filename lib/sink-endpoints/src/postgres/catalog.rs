@@ -1,5 +1,6 @@
 //! What PostgreSQL's catalog says about a table. Its name is quoted, and passed as a value.
 
+use databus_model::Target;
 use sqlx::{query_as, query_scalar};
 
 use super::pool::Pool;
@@ -26,11 +27,10 @@ const UNIQUE_KEY: &str = "
             WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])) own
         WHERE indrelid = to_regclass($1) AND indisunique AND indimmediate AND indisvalid
             AND indpred IS NULL AND indexprs IS NULL AND names @> $2 AND names <@ $2)";
-/// `$2` are the columns that a rule fills, and `$3` the key of its upsert.
+/// Whether it is a view that takes no rows, and what else stops the login. `$2` are the columns
+/// that a rule fills, and `$3` the key of its upsert.
 const OBSTACLE: &str = "
-    SELECT CASE
-        WHEN relkind = 'm' OR relkind = 'v' AND NOT relhastriggers
-            THEN 'is a view, which COPY cannot fill: name the table beneath it'
+    SELECT relkind = 'm' OR relkind = 'v' AND NOT relhastriggers, CASE
         WHEN cardinality($3) = 0 THEN CASE WHEN row_security_active(oid)
             THEN 'has row-level security, under which COPY does not work' END
         WHEN NOT has_database_privilege(current_database(), 'TEMPORARY')
@@ -85,17 +85,25 @@ pub async fn has_unique_key(pool: &Pool, table: &str, keys: &[String]) -> Result
     pool.give_back(connection, found)
 }
 
-/// Why the login cannot write to the table, if the columns' own privileges do not tell.
-pub async fn obstacle(
+/// Refuses a table that the login cannot write to, where the columns' own privileges do not tell.
+pub async fn check_access(
     pool: &Pool,
+    target: &Target,
     table: &str,
     filled: &[String],
     keys: &[String],
-) -> Result<Option<String>, Fault> {
+) -> Result<(), Fault> {
     let mut connection = pool.take().await?;
-    let found = query_scalar(OBSTACLE).bind(table).bind(filled).bind(keys);
+    let found = query_as(OBSTACLE).bind(table).bind(filled).bind(keys);
     let found = found.fetch_optional(&mut connection).await;
-    pool.give_back(connection, found).map(Option::flatten)
+    let name = target.place();
+    match pool.give_back::<Option<(bool, Option<String>)>>(connection, found)? {
+        Some((true, _)) => Err(Fault::Misfit(format!(
+            "{name} is a view, which COPY cannot fill: name the table beneath it"
+        ))),
+        Some((_, Some(obstacle))) => Err(Fault::Trouble(format!("table {name} {obstacle}"))),
+        _ => Ok(()),
+    }
 }
 
 fn holds(name: &str, category: &str, modifier: i32) -> Holds {

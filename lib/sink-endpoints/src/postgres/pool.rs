@@ -21,6 +21,9 @@ use crate::{
 const REFUSALS: [&str; 5] = ["22", "23", "44", "54", "P0"];
 /// A syntax error and an internal one, which some types raise for a bad value too.
 const BAD_INPUT: [&str; 2] = ["42601", "XX000"];
+/// Of a row that a policy denies, and of a login that lacks a privilege.
+const DENIED: &str = "42501";
+pub const BY_POLICY: &str = "PostgreSQL refuses the row by a policy";
 pub const RAISED: &str = "PostgreSQL refuses the row in a trigger or a function";
 /// A firewall or a fail-over may have dropped an older connection in silence.
 const IDLE: Duration = Duration::from_secs(20);
@@ -112,22 +115,25 @@ pub fn state_of(error: &sqlx::Error) -> String {
 
 /// The reason for a dead letter, if a row is to blame. Its detail could show other rows' values.
 pub fn refusal(error: &sqlx::Error) -> Option<String> {
-    let (state, message) = (state_of(error), error.as_database_error()?.message());
-    let is_refusal = REFUSALS.iter().any(|class| state.starts_with(class))
-        || (BAD_INPUT.contains(&&*state) && is_of_a_value(error));
+    let error: &PgDatabaseError = error.as_database_error()?.try_downcast_ref()?;
+    let (state, message) = (error.code(), error.message());
+    let is_refusal = match state {
+        DENIED => error.routine() == Some("ExecWithCheckOptions"),
+        _ if BAD_INPUT.contains(&state) => is_of_a_value(error),
+        _ => REFUSALS.iter().any(|class| state.starts_with(class)),
+    };
     // A sequence has run out, or transaction ids have.
     let meets_all = state == "2200H" || message.starts_with("database is not accepting commands");
-    let start = match state.starts_with("P0") {
-        true => RAISED,
-        false => "PostgreSQL refuses the row",
+    let start = match state {
+        DENIED => BY_POLICY,
+        _ if state.starts_with("P0") => RAISED,
+        _ => "PostgreSQL refuses the row",
     };
     (is_refusal && !meets_all).then(|| format!("{start}: {}", first_line(message)))
 }
 
 /// Whether it arose while `COPY` read one value. Its context is then `COPY t, line 1, column c: ...`.
-fn is_of_a_value(error: &sqlx::Error) -> bool {
-    let error = error.as_database_error();
-    let context = error.and_then(|it| it.try_downcast_ref::<PgDatabaseError>()?.r#where());
-    let place = context.and_then(|it| it.strip_prefix("COPY ")?.split(':').next());
+fn is_of_a_value(error: &PgDatabaseError) -> bool {
+    let place = (error.r#where()).and_then(|it| it.strip_prefix("COPY ")?.split(':').next());
     place.is_some_and(|place| place.split(", ").count() == 3)
 }
