@@ -45,7 +45,7 @@ struct Reading {
 impl LiveReader {
     pub fn new(source: Arc<Source>, fetcher: Fetcher, work: Sender<Work>, workers: usize) -> Self {
         // Enough that no worker waits, while one batch is shipped and those after it are ready.
-        let permits = Permits::new(2 * workers + 2);
+        let permits = Permits::new(2 * workers);
         Self {
             source,
             fetcher,

@@ -24,7 +24,7 @@ const TOPIC_BUDGET: usize = 16 << 20;
 const SINK_BUDGET: usize = 96 << 20;
 /// Enough in flight for full speed, with room left for the batches that are being routed.
 pub const TOPIC_CROWD: usize = 6 << 20;
-pub const SINK_CROWD: usize = 16 << 20;
+pub const SINK_CROWD: usize = 10 << 20;
 const MOVING_FOR: Duration = Duration::from_millis(500);
 
 const STALLED_AFTER: Duration = Duration::from_secs(3);
