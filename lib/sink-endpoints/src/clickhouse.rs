@@ -57,6 +57,8 @@ struct Table {
     parameters: Vec<(&'static str, String)>,
     has_tokens: bool,
     deduplicates: bool,
+    /// A resend repeats no rows in its materialized views either.
+    spares_views: bool,
 }
 
 #[derive(Deserialize)]
@@ -214,9 +216,12 @@ impl Client for ClickHouse {
         };
         let query = format!("INSERT INTO {table} ({names}) FORMAT {format}");
         let parameters = Vec::from_iter(settings.changes().chain([("query", query)]));
+        let deduplicates = has_tokens && self.deduplicates(&definition).await?;
+        let is_replicated = definition.window() == REPLICATED_WINDOW;
         Ok(Box::new(Table {
             server: self.clone(),
-            deduplicates: has_tokens && self.deduplicates(&definition).await?,
+            deduplicates,
+            spares_views: deduplicates && (is_replicated || settings.deduplicates_views()),
             shape: format!("{} {has_tokens}", definition.create_table_query),
             layouts: Vec::from_iter(mapping.filled.iter().map(|it| Layout::of(&it.declared))),
             header,
@@ -265,7 +270,7 @@ impl Writer for Table {
         match self.server.run(insert).await {
             Ok(text) if text.trim().is_empty() => Ok(Written::default()),
             Ok(text) => Err(self.server.0.foreign(first_line(text.trim()))),
-            Err(Fault::Partial(why)) if self.deduplicates => Err(Fault::Trouble(why)),
+            Err(Fault::Partial(why)) if self.spares_views => Err(Fault::Trouble(why)),
             Err(fault) => Err(fault),
         }
     }

@@ -261,8 +261,8 @@ impl Courier {
             return Ok(false);
         }
         Err(Halt::Fault(Fault::Trouble(format!(
-            "{MAX_DOUBTS} events running were refused, so the destination's secret, partitions or \
-             triggers may be at fault; `dead-letters` has the cause"
+            "{MAX_DOUBTS} events running were refused, so the destination's secret, partitions, \
+             triggers or policies may be at fault; `dead-letters` has the cause"
         ))))
     }
 

@@ -64,6 +64,26 @@ impl Limits {
     }
 
     pub fn sink_bytes(self) -> usize {
-        self.lane_bytes() + (128 << 20)
+        self.lane_bytes() + (2 * self.lane_bytes()).max(128 << 20)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_stuck_lanes_leave_room_for_a_third() {
+        for protocol in [
+            Protocol::Postgres,
+            Protocol::Clickhouse,
+            Protocol::Opensearch,
+        ] {
+            let limits = Limits::new(protocol, &Endpoint::default()).unwrap();
+            assert!(
+                limits.sink_bytes() >= 3 * limits.lane_bytes(),
+                "{protocol:?}"
+            );
+        }
     }
 }

@@ -94,6 +94,24 @@ fn a_row_that_a_policy_denies_is_a_dead_letter_alone() {
 }
 
 #[test]
+fn a_policy_that_denies_the_progress_holds_the_rule_and_blames_no_row() {
+    let rig = Rig::new(Postgres);
+    let (databus, table) = (run_with_own_login(&rig), &rig.table);
+    let switch = |state: &str| {
+        let change = format!("ALTER TABLE {table}.databus_progress {state} ROW LEVEL SECURITY");
+        rig.server.sql(&change);
+    };
+
+    switch("ENABLE");
+    rig.send(0..6);
+    databus.await_held("all", "row-level security");
+    switch("DISABLE");
+
+    rig.expect(&databus, 0..6);
+    rig.expect_no_letters();
+}
+
+#[test]
 fn check_names_what_would_stop_the_first_batch() {
     let rig = Rig::new(Postgres);
     let (databus, table) = (run_with_own_login(&rig), &rig.table);

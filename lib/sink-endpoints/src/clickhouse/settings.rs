@@ -42,12 +42,16 @@ impl Settings {
         self.0.contains_key(JSON_AS_TEXT)
     }
 
+    pub fn deduplicates_views(&self) -> bool {
+        let version = self.0.get("version").map_or("", String::as_str).split('.');
+        version.flat_map(str::parse::<u32>).ge(VIEWS_SINCE)
+    }
+
     /// Only those that the server has, and has otherwise: a login may be forbidden to set them.
     pub fn changes(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let version = self.0.get("version").map_or("", String::as_str).split('.');
-        let knows_views = version.flat_map(str::parse::<u32>).ge(VIEWS_SINCE);
-        let is_due = move |&(name, value): &(&str, &str)| {
-            self.0.get(name).is_some_and(|it| it != value) && (name != VIEWS_TOO || knows_views)
+        let is_due = |&(name, value): &(&str, &str)| {
+            let differs = self.0.get(name).is_some_and(|it| it != value);
+            differs && (name != VIEWS_TOO || self.deduplicates_views())
         };
         let changes = NEEDED.into_iter().filter(is_due);
         changes.map(|(name, value)| (name, value.to_owned()))

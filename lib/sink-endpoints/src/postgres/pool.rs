@@ -122,8 +122,10 @@ pub fn refusal(error: &sqlx::Error) -> Option<String> {
         _ if BAD_INPUT.contains(&state) => is_of_a_value(error),
         _ => REFUSALS.iter().any(|class| state.starts_with(class)),
     };
-    // A sequence has run out, or transaction ids have.
-    let meets_all = state == "2200H" || message.starts_with("database is not accepting commands");
+    // A sequence has run out, or transaction ids have, or a policy denies the progress.
+    let meets_all = state == "2200H"
+        || message.starts_with("database is not accepting commands")
+        || (state == DENIED && message.contains("databus_progress"));
     let start = match state {
         DENIED => BY_POLICY,
         _ if state.starts_with("P0") => RAISED,
