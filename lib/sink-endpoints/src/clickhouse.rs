@@ -156,7 +156,7 @@ impl ClickHouse {
         match self.settings("merge_tree_settings", &[window]).await {
             // A login that may only insert is not shown the server's defaults. Assume the usual.
             Err(Fault::Declined(why)) if why.contains("Not enough privileges") => {
-                Ok(window == REPLICATED_WINDOW)
+                Ok(definition.is_replicated())
             }
             defaults => Ok(defaults?.get(window).is_some_and(|size| size != "0")),
         }
@@ -217,11 +217,11 @@ impl Client for ClickHouse {
         let query = format!("INSERT INTO {table} ({names}) FORMAT {format}");
         let parameters = Vec::from_iter(settings.changes().chain([("query", query)]));
         let deduplicates = has_tokens && self.deduplicates(&definition).await?;
-        let is_replicated = definition.window() == REPLICATED_WINDOW;
         Ok(Box::new(Table {
             server: self.clone(),
             deduplicates,
-            spares_views: deduplicates && (is_replicated || settings.deduplicates_views()),
+            spares_views: deduplicates
+                && (definition.is_replicated() || settings.deduplicates_views()),
             shape: format!("{} {has_tokens}", definition.create_table_query),
             layouts: Vec::from_iter(mapping.filled.iter().map(|it| Layout::of(&it.declared))),
             header,
@@ -277,9 +277,13 @@ impl Writer for Table {
 }
 
 impl Definition {
+    fn is_replicated(&self) -> bool {
+        self.engine.starts_with("Replicated") || self.engine.starts_with("Shared")
+    }
+
     /// The setting that says how many inserts it remembers.
     fn window(&self) -> &'static str {
-        match self.engine.starts_with("Replicated") || self.engine.starts_with("Shared") {
+        match self.is_replicated() {
             true => REPLICATED_WINDOW,
             false => WINDOW,
         }
