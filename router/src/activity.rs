@@ -1,6 +1,9 @@
 //! Counts what each rule does, for `top`. The cost follows parcels: an idle rule has no entry.
 
-use std::time::{Duration, Instant};
+use std::{
+    num::Saturating,
+    time::{Duration, Instant},
+};
 
 use databus_model::{Activity, LaneId, RouterActivity};
 use databus_pipeline::{Output, Parcel, Routes};
@@ -24,15 +27,18 @@ struct Counts {
     lanes: HashMap<LaneId, Shipped>,
 }
 
+/// Small, since each of 100,000 rules may have an entry.
+type Count = Saturating<u32>;
+
 /// What came of a lane's parcels.
 #[derive(Default)]
 pub struct Shipped {
     /// Matched events. For a rule without steps, each counts once for each of the lane's targets.
-    matched: usize,
-    delivered: usize,
-    dropped: usize,
-    rejected: usize,
-    step_time: Duration,
+    matched: Count,
+    delivered: Count,
+    dropped: Count,
+    rejected: Count,
+    step_seconds: f32,
 }
 
 /// Turns the counts into rates, a window at a time.
@@ -56,18 +62,19 @@ impl Counters {
             sum.delivered += shipped.delivered;
             sum.dropped += shipped.dropped;
             sum.rejected += shipped.rejected;
-            sum.step_time += shipped.step_time;
+            sum.step_seconds += shipped.step_seconds;
         }
     }
 
     fn take(&self, routes: &Routes, window: Duration) -> Activity {
         let counts = std::mem::take(&mut *self.0.lock());
         let rate = |count: usize| count as f32 / window.as_secs_f32();
+        let rate_of = |count: Count| rate(count.0 as usize);
         let undecodable = counts.lanes.get(&LaneId::UNDECODABLE);
         let mut activity = Activity {
             read: rate(counts.read),
             unmatched: rate(counts.unmatched),
-            undecodable: rate(undecodable.map_or(0, |shipped| shipped.rejected)),
+            undecodable: undecodable.map_or(0.0, |shipped| rate_of(shipped.rejected)),
             ..Activity::default()
         };
         for (id, shipped) in counts.lanes {
@@ -77,11 +84,13 @@ impl Counters {
             let rule = format!("{}/{}", lane.team, lane.rule);
             let rates = activity.rules.entry(rule).or_default();
             // Each of a rule's lanes sees the same matches and drops.
-            rates.matched = rates.matched.max(rate(shipped.matched / lane.copies));
-            rates.dropped = rates.dropped.max(rate(shipped.dropped));
-            rates.delivered += rate(shipped.delivered);
-            rates.rejected += rate(shipped.rejected);
-            rates.step_seconds += shipped.step_time.div_duration_f32(window);
+            rates.matched = rates
+                .matched
+                .max(rate(shipped.matched.0 as usize / lane.copies));
+            rates.dropped = rates.dropped.max(rate_of(shipped.dropped));
+            rates.delivered += rate_of(shipped.delivered);
+            rates.rejected += rate_of(shipped.rejected);
+            rates.step_seconds += shipped.step_seconds / window.as_secs_f32();
         }
         activity
     }
@@ -91,7 +100,7 @@ impl Shipped {
     /// A delivery that its sink had taken, and then gave up.
     pub fn rejected_later() -> Self {
         Self {
-            rejected: 1,
+            rejected: Saturating(1),
             ..Self::default()
         }
     }
@@ -106,15 +115,16 @@ impl Shipped {
             true => count as usize * done / made,
             false => count as usize,
         };
+        let count = |count: usize| Saturating(count as u32);
         Self {
-            matched: match parcel.stepped {
+            matched: count(match parcel.stepped {
                 0 => done,
                 stepped => share(stepped),
-            },
-            delivered: sent,
-            dropped: share(parcel.drops.len() as u32),
-            rejected,
-            step_time: parcel.step_time,
+            }),
+            delivered: count(sent),
+            dropped: count(share(parcel.drops.len() as u32)),
+            rejected: count(rejected),
+            step_seconds: parcel.step_time.as_secs_f32(),
         }
     }
 }

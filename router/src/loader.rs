@@ -121,7 +121,7 @@ impl Loader<'_> {
                 _ => {}
             }
         }
-        for stored in changes.put_but_rules() {
+        for stored in changes.put {
             match stored.resource {
                 Resource::Source(source) => {
                     self.definitions

@@ -1,6 +1,9 @@
 //! All that one revision says about one source. A pass uses one plan from start to end.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use databus_model::{LaneId, Name, Replay, Revision};
 use databus_pipeline::{Lane, Routes};
@@ -14,6 +17,8 @@ use crate::{
 pub type Outlets = HashMap<Name, Arc<Outlet>>;
 
 pub struct Plan {
+    /// No other plan has it. A revision has several as plugins load and secrets change.
+    pub number: u64,
     pub revision: Revision,
     pub routes: Arc<Routes>,
     pub outlets: Arc<Outlets>,
@@ -34,6 +39,7 @@ impl Plan {
         replays: Vec<Arc<Replay>>,
         sole_destination: Option<Name>,
     ) -> Self {
+        static NUMBERS: AtomicU64 = AtomicU64::new(0);
         let stand_ins = replays.iter().flat_map(|replay| {
             replay
                 .lanes
@@ -41,6 +47,7 @@ impl Plan {
                 .map(|(&own, &lane)| (lane, (replay.clone(), own)))
         });
         Self {
+            number: NUMBERS.fetch_add(1, Relaxed),
             revision,
             routes,
             outlets,

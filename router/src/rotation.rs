@@ -26,8 +26,8 @@ impl Rotation {
         for key in &changes.deleted {
             self.watched.remove(key);
         }
-        for stored in changes.put_but_rules() {
-            self.watch(stored.resource);
+        for stored in &changes.put {
+            self.watch(stored.resource.clone());
         }
     }
 

@@ -1,5 +1,7 @@
 //! Sends what a pass produced, lane by lane. A lane that cannot send falls behind; the rest go on.
 
+mod convoy;
+
 use std::{
     collections::hash_map::Entry,
     sync::Arc,
@@ -57,6 +59,7 @@ struct Tally<'a> {
     /// By the [`Stopwatch`].
     began: u64,
     sent: usize,
+    shipped: Vec<(LaneId, Shipped)>,
     bytes: HashMap<&'a Name, Purse>,
     /// Every lane of a rule carries the rule's dead letters, and one copy is enough.
     letters: HashMap<(usize, DeliveryId), Letter>,
@@ -77,16 +80,19 @@ impl<'a> Shipping<'a> {
                 progress.ledger.stop(self.pass, id, self.pass.offsets.start);
             }
         }
+        progress.ledger.use_plan(self.pass, self.plan.number);
         drop(progress);
 
         let (mut deliveries, mut tally) = (Vec::new(), Tally::default());
         tally.began = Stopwatch::now();
-        let mut shipped = Vec::with_capacity(output.parcels().len());
+        tally.shipped.reserve(output.parcels().len());
         let lanes = self.plan.routes.lanes_of(output);
         let progress = self.partition.progress.lock();
         (self.partition.books).enter(self, &progress.ledger, output, &lanes);
         drop(progress);
-        let slips = output.by_topic(&lanes);
+        let gone = self.ship_convoys(output, &lanes, &mut tally);
+        let parcels = output.parcels().iter().zip(lanes).zip(gone);
+        let slips = output.by_topic(parcels.filter_map(|(it, gone)| (!gone).then_some(it)));
         let groups = slips.chunks(PREFETCHED);
         for &Slip { parcel, lane, .. } in groups.inspect(|it| self.prefetch(output, it)).flatten() {
             // An earlier part of the batch may have stopped the lane.
@@ -99,12 +105,12 @@ impl<'a> Shipping<'a> {
             let before = (tally.sent, tally.letters.len());
             self.ship_parcel(parcel, lane, &deliveries, &mut tally);
             let (sent, buried) = (tally.sent - before.0, tally.letters.len() - before.1);
-            shipped.push((
+            tally.shipped.push((
                 parcel.lane,
                 Shipped::new(parcel, deliveries.len(), sent, buried),
             ));
         }
-        self.source.meters.activity.add_parcels(shipped);
+        self.source.meters.activity.add_parcels(tally.shipped);
         for (team, purse) in tally.bytes {
             self.ration.spend(team, Usage::Bytes, purse.spent as f64);
         }
@@ -157,12 +163,7 @@ impl<'a> Shipping<'a> {
             return;
         };
         let admitted = Admitted { id, lane, ack };
-        if outlet.stopwatch.is_due(tally.began)
-            && let Some((lane, delivery)) = admitted.lane.zip(deliveries.first())
-        {
-            let timestamp = self.replay.is_none().then_some(delivery.timestamp);
-            (outlet.stopwatch).time(&admitted.ack, &lane.destination, timestamp);
-        }
+        self.time(outlet, &admitted, deliveries, tally.began);
         let halted = parcel
             .stop
             .clone()
@@ -175,6 +176,16 @@ impl<'a> Shipping<'a> {
             self.stop(id, stop);
         }
         admitted.ack.done();
+    }
+
+    /// Now and then, measures how long a parcel takes.
+    fn time(&self, outlet: &Outlet, admitted: &Admitted, deliveries: &[Delivery], now: u64) {
+        if outlet.stopwatch.is_due(now)
+            && let Some((lane, delivery)) = admitted.lane.zip(deliveries.first())
+        {
+            let timestamp = self.replay.is_none().then_some(delivery.timestamp);
+            (outlet.stopwatch).time(&admitted.ack, &lane.destination, timestamp);
+        }
     }
 
     /// Sends deliveries and dead letters in event order, so that a stop has one exact place.
@@ -207,10 +218,7 @@ impl<'a> Shipping<'a> {
             return Ok(());
         };
         while let Some(first) = deliveries.first() {
-            let purse = tally.bytes.entry(&lane.team).or_insert_with(|| Purse {
-                allowed: self.ration.left(&lane.team, Usage::Bytes),
-                spent: 0,
-            });
+            let purse = tally.purse(lane, self.ration);
             let affordable = purse.affordable(deliveries);
             if affordable.is_empty() {
                 return Err((first.event, Cause::OverQuota(Usage::Bytes)));
@@ -272,17 +280,7 @@ impl<'a> Shipping<'a> {
         deliveries: &[Delivery],
         fixed_topics: &[Arc<str>],
     ) -> Result<Sent, Closed> {
-        let shipment = Shipment {
-            origin: &self.partition.origin,
-            upstream: &self.source.upstream,
-            lane: admitted.id,
-            own: admitted.lane,
-            deliveries,
-            events: self.events,
-            offsets: self.offsets,
-            fixed_topics,
-            ack: &admitted.ack,
-        };
+        let shipment = self.shipment(admitted, deliveries, fixed_topics);
         loop {
             match outlet.sink.send(&shipment) {
                 Sent {
@@ -295,6 +293,25 @@ impl<'a> Shipping<'a> {
         }
     }
 
+    fn shipment<'s>(
+        &'s self,
+        admitted: &'s Admitted,
+        deliveries: &'s [Delivery],
+        fixed_topics: &'s [Arc<str>],
+    ) -> Shipment<'s> {
+        Shipment {
+            origin: &self.partition.origin,
+            upstream: &self.source.upstream,
+            lane: admitted.id,
+            own: admitted.lane,
+            deliveries,
+            events: self.events,
+            offsets: self.offsets,
+            fixed_topics,
+            ack: &admitted.ack,
+        }
+    }
+
     fn stop(&self, lane: LaneId, (event, cause): Stop) {
         self.source.holds.put(self.plan, lane, cause);
         let (offset, mut progress) = (self.offsets[event], self.partition.progress.lock());
@@ -302,6 +319,15 @@ impl<'a> Shipping<'a> {
         progress
             .landmarks
             .note(offset, Some(self.events[event].timestamp));
+    }
+}
+
+impl<'a> Tally<'a> {
+    fn purse(&mut self, lane: &'a Lane, ration: Ration) -> &mut Purse {
+        self.bytes.entry(&lane.team).or_insert_with(|| Purse {
+            allowed: ration.left(&lane.team, Usage::Bytes),
+            spent: 0,
+        })
     }
 }
 

@@ -10,8 +10,7 @@ use std::{
 };
 
 use databus_model::{
-    Bindings, Changes, Digest, Event, Headers, LaneId, Packed, PartitionId, Pin, Resource,
-    Revision, Stored,
+    Bindings, Changes, Digest, Event, Headers, LaneId, PartitionId, Pin, Resource, Revision, Stored,
 };
 use databus_pipeline::{Compiler, Output, PluginCode, Routes, Stopped, Worker};
 use databus_plugin_host::{Host, Options};
@@ -77,11 +76,7 @@ impl Rig {
     pub fn put(&mut self, mut stored: Stored) {
         self.revision += 1;
         stored.revision = Revision(self.revision);
-        let put = vec![Packed::new(&stored)];
-        self.compiler.apply(&Changes {
-            put,
-            ..Changes::default()
-        });
+        self.compiler.apply(&Changes::putting([stored]));
     }
 
     pub fn routes_now(&mut self) -> Arc<Routes> {

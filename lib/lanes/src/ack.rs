@@ -5,11 +5,11 @@ use std::sync::{
     atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::SeqCst},
 };
 
-use crate::letters::{Followers, Unwritten};
+use crate::{letters::Followers, run::Run};
 
 const NOT_FAILED: i64 = i64::MAX;
 
-/// Answers for some of one lane's events in one batch. Dropped without [`Ack::done`], it fails them.
+/// Answers for some events of one parcel. Dropped without [`Ack::done`], it fails them.
 pub struct Ack {
     pub(crate) receipt: Arc<Receipt>,
     first: i64,
@@ -23,14 +23,6 @@ pub(crate) struct Receipt {
     pub run: Arc<Run>,
     pub followers: Followers,
     watcher: OnceLock<Box<dyn Fn() + Send + Sync>>,
-}
-
-/// What all of a lane's parcels in flight share.
-#[derive(Default)]
-pub(crate) struct Run {
-    /// A failure in one voids those after it.
-    void: AtomicBool,
-    pub unwritten: Unwritten,
 }
 
 impl Ack {
@@ -48,13 +40,13 @@ impl Ack {
     /// The event at `offset` was not delivered. The lane will resend from its first such event.
     pub fn fail(&self, offset: i64) {
         self.receipt.failed_at.fetch_min(offset, SeqCst);
-        self.receipt.make_void();
+        self.receipt.run.make_void();
     }
 
     /// Whether an earlier event of the lane has failed. A sink must then send nothing more under
     /// this ack, or it would overtake that event.
     pub fn is_void(&self) -> bool {
-        self.receipt.is_void()
+        self.receipt.run.is_void()
     }
 
     /// Has the thread that answers last call `watcher`, unless an event of the parcel failed.
@@ -83,12 +75,12 @@ impl Drop for Ack {
 }
 
 impl Receipt {
-    pub fn after(previous: Option<&Self>) -> Arc<Self> {
+    pub fn new(run: Arc<Run>) -> Arc<Self> {
         Arc::new(Self {
             open_acks: AtomicUsize::new(0),
             failed_at: AtomicI64::new(NOT_FAILED),
             kept: AtomicBool::new(false),
-            run: previous.map_or_else(Arc::default, |receipt| receipt.run.clone()),
+            run,
             followers: Followers::default(),
             watcher: OnceLock::new(),
         })
@@ -113,13 +105,5 @@ impl Receipt {
     /// Final once the receipt is no longer open.
     pub fn failed_at(&self) -> Option<i64> {
         Some(self.failed_at.load(SeqCst)).filter(|&offset| offset != NOT_FAILED)
-    }
-
-    pub fn is_void(&self) -> bool {
-        self.run.void.load(SeqCst)
-    }
-
-    pub fn make_void(&self) {
-        self.run.void.store(true, SeqCst);
     }
 }

@@ -6,15 +6,11 @@
 //! The contract with readers: live passes may be computed in any order, but are admitted and
 //! finished in the order in which they began, one at a time. A turn has one pass at a time.
 
-use std::{hint::black_box, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
-use crate::{Ack, Checkpoint, LaneId, Pass, ack::Receipt, pass::Audience};
-
-/// After this many checkpoints, a parcel sent by a route that its lane has left is given up on.
-const OLD_ROUTE_PATIENCE: u32 = 2;
+use crate::{Ack, Checkpoint, LaneId, Pass, Route, pass::Audience, traffic::Traffic};
 
 pub struct Ledger {
     /// Live passes have begun up to here.
@@ -22,7 +18,9 @@ pub struct Ledger {
     /// Live passes have finished up to here.
     live: i64,
     cursors: HashMap<LaneId, Cursor>,
-    in_flight: HashMap<LaneId, Parcels>,
+    traffic: Traffic,
+    /// The one that the convoys were sent under.
+    plan: u64,
     /// What `cursors` means to a live pass. Built when first needed after a change.
     live_audience: Option<Arc<HashMap<LaneId, i64>>>,
     last_checkpoint: Checkpoint,
@@ -32,10 +30,6 @@ pub struct Ledger {
 /// One catch-up reader's hold on some lanes that are behind.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Turn(u64);
-
-/// Identifies the sink that a parcel went to. Two sinks keep no order between them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Route(pub u64);
 
 struct Cursor {
     /// The first offset that the lane has not been given.
@@ -51,16 +45,6 @@ enum State {
     InTurn(Turn),
     /// At or past the live reader, which takes over from `next`.
     Joining,
-}
-
-/// Oldest first. Among many rules, most lanes have one.
-type Parcels = SmallVec<Parcel, 1>;
-
-struct Parcel {
-    first: i64,
-    route: Route,
-    receipt: Arc<Receipt>,
-    checkpoints_seen: u32,
 }
 
 impl Ledger {
@@ -84,7 +68,8 @@ impl Ledger {
             begun: checkpoint.live,
             live: checkpoint.live,
             cursors: checkpoint.lanes().map(cursor).collect(),
-            in_flight: HashMap::default(),
+            traffic: Traffic::default(),
+            plan: 0,
             live_audience: None,
             last_checkpoint: checkpoint.clone(),
             turns: 0,
@@ -141,7 +126,7 @@ impl Ledger {
     /// Forgets the lanes that no longer exist.
     pub fn retain(&mut self, exists: impl Fn(LaneId) -> bool) {
         self.cursors.retain(|&lane, _| exists(lane));
-        self.in_flight.retain(|&lane, _| exists(lane));
+        self.traffic.retain(exists);
     }
 
     /// The live reader's next batch, which ends at `to`.
@@ -162,10 +147,8 @@ impl Ledger {
 
     /// The lanes that a turn could take, each with its next offset.
     pub fn behind(&self) -> impl Iterator<Item = (LaneId, i64)> {
-        let waiting = self.cursors.iter().filter(|&(lane, cursor)| {
-            let last_parcel = self.in_flight.get(lane).and_then(|parcels| parcels.last());
-            let about_to_rewind = last_parcel.is_some_and(|parcel| parcel.receipt.is_void());
-            cursor.state == State::Behind && !cursor.is_over() && !about_to_rewind
+        let waiting = self.cursors.iter().filter(|&(&lane, cursor)| {
+            cursor.state == State::Behind && !cursor.is_over() && !self.traffic.is_void(lane)
         });
         waiting.map(|(&lane, cursor)| (lane, cursor.next))
     }
@@ -209,13 +192,20 @@ impl Ledger {
         }
     }
 
+    /// Call it before admitting the parcels of a pass. Under one plan, no lane changes its route.
+    pub fn use_plan(&mut self, pass: &Pass, plan: u64) {
+        if plan != self.plan {
+            self.traffic.disband_convoys();
+        }
+        if pass.is_live() {
+            self.plan = plan;
+        }
+    }
+
     /// Gives each lane its place for a parcel, which stays empty if it is not admitted. Among many
     /// rules each place is a wait for memory, and here they wait together.
     pub fn make_room(&mut self, lanes: impl Iterator<Item = LaneId>) {
-        for lane in lanes {
-            let last = self.in_flight.entry(lane).or_default().last();
-            black_box(last.map(|parcel| parcel.receipt.is_void()));
-        }
+        lanes.for_each(|lane| self.traffic.make_room(lane));
     }
 
     /// Asks to send the lane's parcel of this pass, whose first event is at `first`. Keep the ack
@@ -224,25 +214,28 @@ impl Ledger {
         if !self.follows(pass, lane) {
             return None;
         }
-        let parcels = self.in_flight.entry(lane).or_default();
-        // Otherwise `settle` does it, away from the hot path.
-        if parcels.last().is_some_and(|parcel| parcel.route != route) {
-            drop_delivered(parcels);
-        }
-        let last = parcels.last();
-        if last.is_some_and(|parcel| parcel.receipt.is_void() || parcel.route != route) {
+        let ack = self.traffic.add(lane, first, route);
+        if ack.is_none() {
             self.stop(pass, lane, first);
-            return None;
         }
-        let receipt = Receipt::after(last.map(|parcel| &*parcel.receipt));
-        let ack = receipt.ack(first);
-        parcels.push(Parcel {
-            first,
-            route,
-            receipt,
-            checkpoints_seen: 0,
+        ack
+    }
+
+    /// Lets `lanes` send all that they have of a live pass as one parcel, and go back together if
+    /// any of it fails. It leaves out those that must be admitted alone, and needs two others.
+    pub fn admit_convoy<T>(
+        &mut self,
+        pass: &Pass,
+        lanes: &mut Vec<(LaneId, T)>,
+        route: Route,
+    ) -> Option<Ack> {
+        lanes.retain(|&(lane, _)| {
+            pass.is_live()
+                && !self.cursors.contains_key(&lane)
+                && self.traffic.may_join_convoy(lane)
         });
-        Some(ack)
+        let ids = Vec::from_iter(lanes.iter().map(|&(lane, _)| lane));
+        (ids.len() > 1).then(|| self.traffic.add_convoy(ids, pass.offsets.start, route))
     }
 
     /// The lane got nothing of this pass from `offset` on, and so is behind.
@@ -291,23 +284,7 @@ impl Ledger {
     /// Takes in what the sinks have answered. A lane with a failure goes back to it, once the rest
     /// of its parcels are answered too, or were sent by a route that it has left.
     pub fn settle(&mut self, route_of: impl Fn(LaneId) -> Option<Route>) {
-        let mut rewinds = Vec::new();
-        self.in_flight.retain(|&lane, parcels| {
-            drop_delivered(parcels);
-            let Some(oldest) = parcels.first() else {
-                return false;
-            };
-            let answered = || !parcels.iter().any(|parcel| parcel.receipt.is_open());
-            let given_up = oldest.checkpoints_seen >= OLD_ROUTE_PATIENCE
-                && route_of(lane).is_some_and(|route| route != oldest.route);
-            let rewind = given_up || oldest.receipt.is_void() && answered();
-            if rewind {
-                oldest.receipt.make_void();
-                rewinds.extend(first_undelivered(parcels).map(|offset| (lane, offset)));
-            }
-            !rewind
-        });
-        for (lane, offset) in rewinds {
+        for (lane, offset) in self.traffic.settle(route_of) {
             let cursor = self.cursors.get(&lane);
             let next = cursor.map_or(offset, |cursor| cursor.next.min(offset));
             let end = cursor.and_then(|cursor| cursor.end);
@@ -324,7 +301,7 @@ impl Ledger {
 
     /// Whether every live pass has finished and every parcel is settled.
     pub fn is_idle(&self) -> bool {
-        self.live == self.begun && self.in_flight.is_empty()
+        self.live == self.begun && self.traffic.is_empty()
     }
 
     /// What may be stored now. No lane's offset is lower than in the checkpoint before.
@@ -337,22 +314,15 @@ impl Ledger {
             .last_checkpoint
             .live
             .max(passed.map_or(i64::MIN, |(&offset, _)| offset));
-        let mut live = self.live;
-        for parcel in self.in_flight.values_mut().flatten() {
-            if parcel.checkpoints_seen == 0 && parcel.first >= floor && !parcel.receipt.is_kept() {
-                live = live.min(parcel.first);
-            }
-            parcel.checkpoints_seen += 1;
-        }
+        let is_apart = |lane| self.cursors.contains_key(&lane);
+        let newest = self.traffic.age(floor, is_apart);
+        let live = newest.map_or(self.live, |first| first.min(self.live));
         let mut checkpoint = Checkpoint::at(live);
-        let in_step = self
-            .in_flight
-            .keys()
-            .filter(|lane| !self.cursors.contains_key(lane));
-        for &lane in self.cursors.keys().chain(in_step) {
+        let in_step = self.traffic.lanes().filter(|&lane| !is_apart(lane));
+        for lane in self.cursors.keys().copied().chain(in_step) {
             let cursor = self.cursors.get(&lane);
             let next = cursor.map_or(live, |cursor| cursor.next);
-            let undelivered = self.in_flight.get(&lane).and_then(first_undelivered);
+            let undelivered = self.traffic.first_undelivered(lane);
             let offset = undelivered.map_or(next, |offset| offset.min(next));
             if offset != live || cursor.is_some_and(|cursor| cursor.end.is_some()) {
                 checkpoint.apart.entry(offset).or_default().push(lane);
@@ -394,24 +364,6 @@ impl Cursor {
     }
 }
 
-impl Parcel {
-    fn first_undelivered(&self) -> Option<i64> {
-        if self.receipt.is_open() {
-            Some(self.first)
-        } else {
-            self.receipt.failed_at()
-        }
-    }
-}
-
-fn drop_delivered(parcels: &mut Parcels) {
-    parcels.retain(|parcel| parcel.first_undelivered().is_some());
-}
-
-fn first_undelivered(parcels: &Parcels) -> Option<i64> {
-    parcels.iter().find_map(Parcel::first_undelivered)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -422,7 +374,7 @@ mod tests {
         let pass = ledger.begin_live(10);
         let ack = ledger.admit(&pass, LaneId(1), 3, Route(0)).unwrap();
         ledger.finish(pass);
-        (0..OLD_ROUTE_PATIENCE).for_each(|_| drop(ledger.checkpoint()));
+        (0..2).for_each(|_| drop(ledger.checkpoint()));
 
         ledger.settle(|_| None);
         assert!(!ack.is_void());

@@ -1,14 +1,11 @@
 //! Dead letters on their way. They go to another sink than their lane's deliveries, and one letter
 //! may stand for several lanes.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use crate::{
-    Ack,
-    ack::{Receipt, Run},
-};
+use crate::{Ack, ack::Receipt, lock, run::Run};
 
 /// The offsets of one lane's letters that are not written yet.
 #[derive(Default)]
@@ -49,7 +46,7 @@ impl Ack {
 impl Letter {
     /// The ack is for the sink that writes it.
     pub fn new(offset: i64) -> (Self, Ack) {
-        let receipt = Receipt::after(None);
+        let receipt = Receipt::new(Arc::default());
         let ack = receipt.ack(offset);
         (Self { receipt, offset }, ack)
     }
@@ -78,10 +75,6 @@ impl Drop for Doubt {
             unwritten.swap_remove(place);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics under this lock")
 }
 
 #[cfg(test)]

@@ -37,6 +37,8 @@ struct Router {
     epoch: u64,
     ledger: Ledger,
     routes: BTreeMap<LaneId, u64>,
+    /// Changes when `routes` does.
+    plan: u64,
     live: VecDeque<Sending>,
     catch_up: [Option<CatchUp>; 2],
     /// What a gapless producer holds for each route and topic.
@@ -55,6 +57,16 @@ struct Sending {
     paused: BTreeSet<LaneId>,
     parcels: Vec<(LaneId, u64, VecDeque<i64>)>,
     ack: Option<Ack>,
+    /// Until the ledger has been told.
+    plan: Option<u64>,
+    /// Admitted, and not yet sent.
+    convoy: Option<Convoy>,
+}
+
+struct Convoy {
+    route: u64,
+    lanes: Vec<(LaneId, ())>,
+    ack: Ack,
 }
 
 impl World {
@@ -134,6 +146,7 @@ impl World {
             epoch: self.row.0,
             ledger,
             routes: self.routes.clone(),
+            plan: 0,
             live: VecDeque::new(),
             catch_up: [None, None],
             pipes: BTreeMap::new(),
@@ -150,8 +163,13 @@ impl World {
             // A rebalance. The owner before may be frozen, and go on later as if it still were one.
             5 | 6 => routers.extend(self.claim()),
             _ => {
-                let new = self.rng.u64(1..);
-                let old = self.routes.insert(lane, new).unwrap();
+                // A rule moves to another destination, or a destination is connected anew.
+                let (old, new, all) = (self.routes[&lane], self.rng.u64(1..), self.rng.bool());
+                for (&other, route) in &mut self.routes {
+                    if other == lane || all && *route == old {
+                        *route = new;
+                    }
+                }
                 if self.rng.bool() && !self.routes.values().any(|&route| route == old) {
                     self.dead_routes.insert(old);
                 }
@@ -183,7 +201,10 @@ impl Router {
                 self.catch_up[reader] = self.catch_up(before, world);
             }
             11..=16 => return self.answer(world),
-            17 => self.routes = world.routes.clone(),
+            17 => {
+                self.plan += u64::from(self.routes != world.routes);
+                self.routes = world.routes.clone();
+            }
             18 => self.ledger.settle(|lane| Some(Route(self.routes[&lane]))),
             _ => return world.save(self.epoch, (world.sabotage)(&mut self.ledger)),
         }
@@ -210,11 +231,19 @@ impl Router {
             paused: world.paused.clone(),
             parcels,
             ack: None,
+            plan: Some(self.plan),
+            convoy: None,
         }
     }
 
     /// Returns what is left of the pass.
     fn send(&mut self, mut sending: Sending, world: &mut World) -> Option<Sending> {
+        if let Some(plan) = sending.plan.take() {
+            self.ledger.use_plan(&sending.pass, plan);
+            self.admit_convoy(&mut sending, world);
+            return Some(sending);
+        }
+        self.send_convoy(&mut sending, world);
         (self.ledger).make_room(sending.parcels.iter().map(|parcel| parcel.0));
         let Some((lane, route, events)) = sending.parcels.last_mut() else {
             for &lane in &sending.paused {
@@ -254,6 +283,38 @@ impl Router {
         sending.ack.take().into_iter().for_each(Ack::done);
         sending.parcels.pop();
         Some(sending)
+    }
+
+    fn admit_convoy(&mut self, sending: &mut Sending, world: &mut World) {
+        let Some(&(_, route, _)) = world.rng.choice(&sending.parcels) else {
+            return;
+        };
+        let alike = sending.parcels.iter().filter(|parcel| parcel.1 == route);
+        let mut lanes = Vec::from_iter(alike.map(|parcel| (parcel.0, ())));
+        lanes.retain(|_| world.rng.u8(..8) > 0);
+        let ack = (self.ledger).admit_convoy(&sending.pass, &mut lanes, Route(route));
+        sending.convoy = ack.map(|ack| Convoy { route, lanes, ack });
+    }
+
+    /// The sink takes all of it, or leaves its lanes to go alone.
+    fn send_convoy(&mut self, sending: &mut Sending, world: &mut World) {
+        let Some(Convoy { route, lanes, ack }) = sending.convoy.take() else {
+            return;
+        };
+        if world.closed_topics.is_empty() && !ack.is_void() && !world.unlucky(10) {
+            let joined = sending
+                .parcels
+                .extract_if(.., |it| lanes.contains(&(it.0, ())));
+            for (lane, _, events) in joined {
+                for offset in events {
+                    for topic in world.topics(lane, offset) {
+                        let pipe = self.pipes.entry((route, topic)).or_default();
+                        pipe.push_back((lane, offset, ack.split(offset)));
+                    }
+                }
+            }
+        }
+        ack.done();
     }
 
     fn catch_up(&mut self, reader: Option<CatchUp>, world: &mut World) -> Option<CatchUp> {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Key, Kind, LaneId, Name, Packed, PluginRef, Replay, Resource, Rule};
+use crate::{Digest, Key, LaneId, Name, Packed, Packer, PluginRef, Replay, Resource, Rule};
 
 /// Counts changes to the store, in commit order. An empty store is at zero.
 #[derive(
@@ -43,17 +43,29 @@ pub struct Pin {
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
     pub revision: Revision,
-    pub put: Vec<Packed>,
+    /// What is put, but for the rules, which are too many to hold unpacked.
+    pub put: Vec<Stored>,
+    pub rules: Vec<Packed>,
     pub deleted: Vec<Key>,
     /// Every replay that is running, changed or not.
     pub replays: Vec<Replay>,
 }
 
 impl Changes {
-    /// What is put, but for the rules, which are too many to unpack lightly.
-    pub fn put_but_rules(&self) -> impl Iterator<Item = Stored> {
-        let others = self.put.iter().filter(|it| it.kind() != Kind::Rule);
-        others.map(Packed::unpack)
+    /// For resources that are compiled without having been stored.
+    pub fn putting(resources: impl IntoIterator<Item = Stored>) -> Self {
+        let (mut put, mut rules) = (Vec::new(), Packer::default());
+        for stored in resources {
+            match stored.rule() {
+                Some(_) => rules.push(&stored),
+                None => put.push(stored),
+            }
+        }
+        Self {
+            put,
+            rules: rules.finish(),
+            ..Self::default()
+        }
     }
 }
 

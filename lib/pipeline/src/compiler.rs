@@ -8,13 +8,13 @@ use databus_model::{
     SourceGrant, Stored,
 };
 use databus_plugin_host::Host;
-use databus_rules::Interner;
 use foldhash::{HashMap, HashSet};
 
 use crate::{
-    Lane, PluginCode, Problem, Routes, Stopped,
+    Course, Lane, PluginCode, Problem, Routes, Stopped,
     breaker::Breaker,
     id::Signature,
+    interner::Interner,
     loader::{CodeName, Load, Loader},
     narrowing::Narrowing,
     routes::{Compiled, Editor, Receipt},
@@ -39,6 +39,7 @@ pub struct Compiler {
     /// By source.
     editors: HashMap<Name, Editor>,
     topics: Interner<str>,
+    courses: Interner<Course>,
     empty: Arc<Routes>,
     last_version: u64,
 }
@@ -54,7 +55,7 @@ struct Entry {
     rule: Packed,
     source: Name,
     /// One for each step, and then those of its grant.
-    loads: Vec<Arc<Load>>,
+    loads: Box<[Arc<Load>]>,
     receipt: Receipt,
 }
 
@@ -86,6 +87,7 @@ impl Compiler {
             loading: HashSet::default(),
             editors: HashMap::default(),
             topics: Interner::default(),
+            courses: Interner::default(),
             empty: Editor::default().publish(),
             last_version: 0,
         }
@@ -108,7 +110,7 @@ impl Compiler {
                 _ => {}
             }
         }
-        for stored in changes.put_but_rules() {
+        for stored in &changes.put {
             match &stored.resource {
                 Resource::Source(source) => self.set_source(source, &mut stale),
                 Resource::Destination(destination) => self.set_destination(destination, &mut stale),
@@ -123,13 +125,13 @@ impl Compiler {
             let grant = self.sources.get(source).and_then(|it| it.grant(team));
             as_written(grant) == as_written(Some(&narrowing.written))
         });
-        for packed in changes.put.iter().filter(|it| it.kind() == Kind::Rule) {
-            let (rule, bindings) = unpack(packed);
+        for (packed, stored) in Packed::unpack(&changes.rules) {
+            let (rule, bindings) = as_rule(stored);
             stale.remove(&(rule.team.clone(), rule.name.clone()));
             replaced.extend(self.remove(&rule.team, &rule.name));
             self.add(packed.clone(), rule, bindings);
         }
-        stale.into_iter().for_each(|name| self.recompile(&name));
+        self.recompile(stale);
     }
 
     /// Loads again the grants whose secret files have changed. Returns whether there were any.
@@ -137,8 +139,7 @@ impl Compiler {
         let outdated = Vec::from_iter(self.narrowings.extract_if(|_, it| it.is_outdated()));
         for ((team, source), _) in &outdated {
             tracing::info!(%team, %source, "the secrets of a grant have changed");
-            let stale = Vec::from_iter(self.rules_of(team, source, |rule| rule.source == *source));
-            stale.iter().for_each(|name| self.recompile(name));
+            self.recompile(self.rules_of(team, source, |rule| rule.source == *source));
         }
         !outdated.is_empty()
     }
@@ -150,7 +151,7 @@ impl Compiler {
             loads.iter().all(|load| load.outcome.get().is_some())
         };
         let loaded: Vec<_> = self.loading.extract_if(has_loaded).collect();
-        loaded.iter().for_each(|name| self.recompile(name));
+        self.recompile(loaded);
         self.editors.retain(|_, editor| !editor.is_empty());
         let routes = self.editors.iter_mut();
         Snapshot {
@@ -216,32 +217,34 @@ impl Compiler {
     }
 
     /// The team's rules that `use_it`, which is the resource of this name.
-    fn rules_of(
-        &self,
-        team: &Name,
-        name: &Name,
-        use_it: impl Fn(&Rule) -> bool,
-    ) -> impl Iterator<Item = TeamName> {
+    fn rules_of(&self, team: &Name, name: &Name, use_it: impl Fn(&Rule) -> bool) -> Vec<TeamName> {
         let entries = self.rules.get(team).into_iter().flat_map(HashMap::values);
-        let likely = entries.filter(|entry| entry.rule.may_name(name));
-        let rules = likely.map(|entry| unpack(&entry.rule).0).filter(use_it);
-        rules.map(|rule| (rule.team, rule.name))
+        let mut packed = Vec::from_iter(entries.map(|entry| entry.rule.clone()));
+        Packed::gather(&mut packed);
+        let likely = Packed::unpack_naming(&packed, name);
+        let rules = likely.map(|(_, it)| as_rule(it).0).filter(use_it);
+        rules.map(|rule| (rule.team, rule.name)).collect()
     }
 
-    fn recompile(&mut self, (team, name): &TeamName) {
-        if let Some((packed, _loads)) = self.remove(team, name) {
-            let (rule, bindings) = unpack(&packed);
-            self.add(packed, rule, bindings);
+    fn recompile(&mut self, names: impl IntoIterator<Item = TeamName>) {
+        let of = |(team, name): TeamName| Some(self.rules.get(&team)?.get(&name)?.rule.clone());
+        let mut packed = Vec::from_iter(names.into_iter().filter_map(of));
+        Packed::gather(&mut packed);
+        for (packed, stored) in Packed::unpack(&packed) {
+            let (rule, bindings) = as_rule(stored);
+            let _loads = self.remove(&rule.team, &rule.name);
+            self.add(packed.clone(), rule, bindings);
         }
     }
 
-    fn remove(&mut self, team: &Name, name: &Name) -> Option<(Packed, Vec<Arc<Load>>)> {
+    /// Gives what keeps its plugins loaded.
+    fn remove(&mut self, team: &Name, name: &Name) -> Option<Box<[Arc<Load>]>> {
         let entry = self.rules.get_mut(team)?.remove(name)?;
         self.loading.remove(&(team.clone(), name.clone()));
         if let Some(editor) = self.editors.get_mut(&entry.source) {
             editor.remove(entry.receipt);
         }
-        Some((entry.rule, entry.loads))
+        Some(entry.loads)
     }
 
     fn add(&mut self, packed: Packed, mut rule: Rule, mut bindings: Bindings) {
@@ -262,7 +265,10 @@ impl Compiler {
             (Some(narrowing), Ok(checked)) => narrowing.confine(checked),
             _ => Ok(None),
         };
-        let lanes = lanes(&rule, &bindings, version, checked.as_ref().ok());
+        let mut lanes = lanes(&rule, &bindings, version, checked.as_ref().ok());
+        for lane in lanes.iter_mut().filter(|lane| !lane.gathers()) {
+            self.courses.share(&mut lane.course);
+        }
         let reads = checked
             .as_ref()
             .map_or(Reads::default(), |checked| checked.reads);
@@ -291,7 +297,7 @@ impl Compiler {
             receipt: editor.add(version, lanes, reads, compiled),
             rule: packed,
             source: shared(&self.editors, rule.source),
-            loads,
+            loads: loads.into(),
         };
         let of_team = self.rules.entry(rule.team).or_default();
         of_team.insert(rule.name, Box::new(entry));
@@ -331,14 +337,14 @@ impl Compiler {
     }
 }
 
-fn unpack(rule: &Packed) -> (Rule, Bindings) {
-    match rule.unpack() {
+fn as_rule(stored: Stored) -> (Rule, Bindings) {
+    match stored {
         Stored {
             resource: Resource::Rule(rule),
             bindings,
             ..
         } => (rule, bindings),
-        _ => unreachable!("its kind was looked at"),
+        _ => unreachable!("only rules are packed"),
     }
 }
 
@@ -357,12 +363,9 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
         let copies = own.clone().filter(|_| rule.steps.is_empty()).count();
         let topics = own.clone().filter_map(|(_, target)| target.fixed_topic());
         let files = own.clone().filter_map(|(_, target)| target.files());
-        Lane {
-            id,
+        let course = Course {
             team: rule.team.clone(),
-            rule: rule.name.clone(),
             destination: destination.clone(),
-            version,
             copies: copies.max(1),
             fixed_topics: topics.collect(),
             has_templates: own
@@ -370,6 +373,12 @@ fn lanes(rule: &Rule, bindings: &Bindings, version: u64, checked: Option<&Checke
                 .any(|(_, target)| target.fixed_topic().is_none()),
             files: files.cloned().collect(),
             rows: own.filter_map(|(_, it)| it.rows()).cloned().collect(),
+        };
+        Lane {
+            id,
+            rule: rule.name.clone(),
+            version,
+            course: Arc::new(course),
         }
     });
     lanes.collect()

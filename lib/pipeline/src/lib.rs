@@ -9,7 +9,9 @@ pub mod clock;
 mod compiler;
 mod id;
 mod instances;
+mod interner;
 mod journey;
+mod lane;
 mod loader;
 mod matcher;
 mod meter;
@@ -32,12 +34,13 @@ pub use self::{
     budget::Budget,
     compiler::{Compiler, Snapshot},
     id::{DeliveryId, origin_header, write_id_header},
+    lane::{Course, Lane},
     loader::PluginCode,
     matcher::{Undecodable, metadata},
     once::compile_once,
     output::{Cause, DeadLetter, Delivery, FilePlace, Output, Parcel, Slip, Stop},
     plugin::check_step,
-    routes::{Lane, Routes, Stopped},
+    routes::{Routes, Stopped},
     rule::{Problem, check_rule},
     tally::StepTally,
     target::{FileTarget, RowTarget, STAGING},

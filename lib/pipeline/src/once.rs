@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use databus_model::{Changes, Name, Packed, Stored};
+use databus_model::{Changes, Name, Stored};
 use databus_plugin_host::Host;
 
 use crate::{Compiler, PluginCode, Routes, Stopped};
@@ -20,10 +20,7 @@ pub fn compile_once(
 ) -> Arc<Routes> {
     let ((wake, woken), started) = (mpsc::sync_channel(1), Instant::now());
     let mut compiler = Compiler::new(host, code, move || _ = wake.try_send(()));
-    compiler.apply(&Changes {
-        put: resources.iter().map(Packed::new).collect(),
-        ..Changes::default()
-    });
+    compiler.apply(&Changes::putting(resources));
     loop {
         let routes = compiler.snapshot().routes(source);
         let is_loading = routes.stopped().any(|(_, why)| *why == Stopped::Loading);

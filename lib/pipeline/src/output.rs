@@ -168,27 +168,22 @@ impl Output {
         parcel: &'a Parcel,
         events: &'a [Event<'a>],
     ) -> impl ExactSizeIterator<Item = Delivery<'a>> {
-        self.order[parcel.deliveries.clone()]
-            .iter()
-            .map(|&(_, place)| {
-                let (store, record) = (&self.store, &self.store.records[place]);
-                let event = &events[record.event];
-                let headers = store.read(&record.headers, Some(event.headers.packed()));
-                Delivery {
-                    event: record.event,
-                    id: record.id,
-                    topic: &store.text[record.topic.clone()],
-                    file: record.file.as_ref().map(|file| FilePlace {
-                        target: file.target.into(),
-                        name: &store.text[record.topic.end..file.name_end],
-                        time: file.time,
-                    }),
-                    key: store.read(&record.key, event.key),
-                    value: store.read(&record.value, event.value),
-                    headers: Headers::from_packed(headers.unwrap_or_default()),
-                    timestamp: event.timestamp,
-                }
-            })
+        let order = self.order[parcel.deliveries.clone()].iter();
+        order.map(|&(_, place)| self.store.delivery(place, events))
+    }
+
+    /// The deliveries of several parcels, each one's in event order.
+    pub fn merged<'a>(
+        &'a self,
+        parcels: impl Iterator<Item = &'a Parcel>,
+        events: &'a [Event<'a>],
+    ) -> Vec<Delivery<'a>> {
+        let order = parcels.flat_map(|parcel| &self.order[parcel.deliveries.clone()]);
+        let mut places = Vec::from_iter(order.map(|&(_, place)| place));
+        // As they were made, and as they lie in memory.
+        places.sort_unstable();
+        let delivery = |place| self.store.delivery(place, events);
+        places.into_iter().map(delivery).collect()
     }
 
     /// In bytes, without what it shares with the events.
@@ -216,6 +211,11 @@ impl Delivery<'_> {
 }
 
 impl Parcel {
+    /// How many deliveries it has.
+    pub fn count(&self) -> usize {
+        self.deliveries.len()
+    }
+
     fn new(lane: LaneId, deliveries: Range<usize>) -> Self {
         Self {
             lane,
@@ -243,6 +243,28 @@ impl Store {
         }
     }
 
+    #[inline(always)]
+    fn delivery<'a>(&'a self, place: usize, events: &'a [Event<'a>]) -> Delivery<'a> {
+        let record = &self.records[place];
+        let event = &events[record.event];
+        let headers = self.read(&record.headers, Some(event.headers.packed()));
+        Delivery {
+            event: record.event,
+            id: record.id,
+            topic: &self.text[record.topic.clone()],
+            file: record.file.as_ref().map(|file| FilePlace {
+                target: file.target.into(),
+                name: &self.text[record.topic.end..file.name_end],
+                time: file.time,
+            }),
+            key: self.read(&record.key, event.key),
+            value: self.read(&record.value, event.value),
+            headers: Headers::from_packed(headers.unwrap_or_default()),
+            timestamp: event.timestamp,
+        }
+    }
+
+    #[inline]
     fn read<'a>(&'a self, part: &Part, source: Option<&'a [u8]>) -> Option<&'a [u8]> {
         match part {
             Part::Unchanged => source,

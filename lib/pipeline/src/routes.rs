@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use databus_decode::Decoder;
-use databus_model::{Format, LaneId, Name, Target};
-use databus_rules::{Condition, Index, RuleSet, prefetch};
+use databus_model::{Format, LaneId, Name};
+use databus_rules::{Condition, Index, RuleSet};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    Delivery, FileTarget, Output, Parcel, RowTarget,
+    Lane, Output,
     narrowing::View,
     rule::{Filed, Reads, Route},
     shards::Shards,
@@ -25,8 +25,8 @@ pub struct Routes {
     /// Finds the views that an event lies in, if there are any.
     pub(crate) gates: Option<Index<u64>>,
     decoder: Option<Arc<Decoder>>,
-    lanes: Shards<Arc<Lane>>,
-    gathering_lanes: Shards<Arc<Lane>>,
+    lanes: Shards,
+    gathering_lanes: Shards,
     stopped: Arc<HashMap<LaneId, Stopped>>,
     census: Arc<Census>,
 }
@@ -36,27 +36,6 @@ pub struct Routes {
 struct Census {
     by_destination: HashMap<Name, usize>,
     with_templates: usize,
-}
-
-/// One rule's deliveries to one destination.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lane {
-    pub id: LaneId,
-    pub team: Name,
-    pub rule: Name,
-    pub destination: Name,
-    /// Differs whenever the rule was compiled again.
-    pub version: u64,
-    /// The topics of its targets without placeholders.
-    pub fixed_topics: Box<[Arc<str>]>,
-    /// Whether it has other targets than those.
-    pub has_templates: bool,
-    /// Its targets, if its destination takes files.
-    pub files: Box<[Arc<FileTarget>]>,
-    /// Its targets, if its destination is an endpoint.
-    pub rows: Box<[Arc<RowTarget>]>,
-    /// The deliveries that it gets for each matched event, or 1 if steps decide that.
-    pub copies: usize,
 }
 
 /// Why a rule matches nothing for now.
@@ -72,8 +51,8 @@ pub enum Stopped {
 pub(crate) struct Editor {
     pub decoder: Option<Arc<Decoder>>,
     rules: RuleSet<Filed>,
-    lanes: Shards<Arc<Lane>>,
-    gathering_lanes: Shards<Arc<Lane>>,
+    lanes: Shards,
+    gathering_lanes: Shards,
     stopped: Arc<HashMap<LaneId, Stopped>>,
     census: Arc<Census>,
     views: HashMap<u64, (Arc<View>, Editor)>,
@@ -100,20 +79,6 @@ pub(crate) struct Compiled {
     pub view: Option<Arc<View>>,
 }
 
-impl Lane {
-    /// Whether its sink holds events back, to write them with later ones.
-    pub fn gathers(&self) -> bool {
-        !self.files.is_empty() || !self.rows.is_empty()
-    }
-
-    /// The target that made one of its deliveries, unless that is for Kafka.
-    pub fn target_of(&self, delivery: &Delivery) -> Option<&Target> {
-        let place = delivery.file?.target;
-        let file = self.files.get(place).map(|target| &target.written);
-        file.or_else(|| Some(&self.rows.get(place)?.written))
-    }
-}
-
 impl Routes {
     /// `None` for a source of plain JSON. Prepare it for a batch before a worker runs that.
     pub fn decoder(&self) -> Option<&Decoder> {
@@ -126,29 +91,28 @@ impl Routes {
 
     #[inline]
     pub fn lane(&self, id: LaneId) -> Option<&Lane> {
-        self.lanes.get(id).map(Arc::as_ref)
+        self.lanes.get(id)
     }
 
     /// That of each parcel.
     pub fn lanes_of(&self, output: &Output) -> Vec<Option<&Lane>> {
-        let lane = |parcel: &Parcel| self.lane(parcel.lane).inspect(|&lane| prefetch(lane));
-        output.parcels().iter().map(lane).collect()
+        let parcels = output.parcels().iter();
+        parcels.map(|parcel| self.lane(parcel.lane)).collect()
     }
 
     /// Those of stopped rules too, in no fixed order.
     pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
-        self.lanes.values().map(Arc::as_ref)
+        self.lanes.iter()
     }
 
     /// Those that gather events, at a cost that follows their number.
     pub fn gathering_lanes(&self) -> impl Iterator<Item = &Lane> {
-        self.gathering_lanes.values().map(Arc::as_ref)
+        self.gathering_lanes.iter()
     }
 
     /// Those that are new or compiled again since `older`, at a cost that follows their number.
     pub fn lanes_since<'a>(&'a self, older: Option<&'a Self>) -> impl Iterator<Item = &'a Lane> {
-        let changed = self.lanes.unlike(older.map(|older| &older.lanes));
-        changed.map(Arc::as_ref)
+        self.lanes.unlike(older.map(|older| &older.lanes))
     }
 
     /// Those that any lane goes to.
@@ -210,12 +174,12 @@ impl Editor {
                 Arc::make_mut(&mut self.stopped).extend(ids.iter().map(|&id| (id, why.clone())))
             }
         }
-        for lane in lanes.into_iter().map(Arc::new) {
+        for lane in lanes {
             if lane.gathers() {
-                self.gathering_lanes.insert(lane.id, lane.clone());
+                self.gathering_lanes.insert(lane.clone());
             }
             Arc::make_mut(&mut self.census).add(&lane);
-            self.lanes.insert(lane.id, lane);
+            self.lanes.insert(lane);
         }
         self.value_readers += usize::from(reads.value);
         self.meta_readers += usize::from(reads.meta);
@@ -249,10 +213,9 @@ impl Editor {
             }
         }
         for lane in receipt.lanes {
-            if let Some(lane) = self.lanes.get(lane) {
-                Arc::make_mut(&mut self.census).remove(lane);
+            if let Some(lane) = self.lanes.remove(lane) {
+                Arc::make_mut(&mut self.census).remove(&lane);
             }
-            self.lanes.remove(lane);
             self.gathering_lanes.remove(lane);
             if self.stopped.contains_key(&lane) {
                 Arc::make_mut(&mut self.stopped).remove(&lane);
@@ -267,7 +230,7 @@ impl Editor {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.lanes.values().next().is_none() && self.decoder.is_none()
+        self.lanes.iter().next().is_none() && self.decoder.is_none()
     }
 
     pub fn publish(&mut self) -> Arc<Routes> {

@@ -9,7 +9,7 @@ mod topic;
 use std::{ops::Range, sync::Arc};
 
 use databus_model::{Destination, PlaceKind, Rule};
-use databus_rules::{Facts, Interner, Path, Template};
+use databus_rules::{Facts, Path, Template};
 use jiff::{Timestamp, tz::TimeZone};
 
 pub use self::{
@@ -17,7 +17,7 @@ pub use self::{
     rows::RowTarget,
 };
 use self::{form::Form, grant::Grant, topic::TopicTarget};
-use crate::{Problem, id::Signature};
+use crate::{Problem, id::Signature, interner::Interner};
 
 pub(crate) struct Target {
     pub signature: Signature,

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::{
-    Interner, Mistake, filter,
+    Mistake, filter,
     json::{Comparison, Scalar},
     path::Step,
     pattern,
@@ -33,9 +33,9 @@ pub(crate) enum Clause {
     Any(Box<[Clause]>),
     Not(Box<Clause>),
     /// Some value at the path satisfies the predicate.
-    Test(Arc<[Step]>, Arc<Predicate>),
+    Test(Vec<Step>, Arc<Predicate>),
     /// Some one value at the path satisfies all of the clause.
-    Some(Arc<[Step]>, Box<Clause>),
+    Some(Vec<Step>, Box<Clause>),
     /// A comparison that is not between one field and a literal.
     Compare(Comparison, Box<[Side<Vec<Step>>; 2]>),
     /// A filter that the other clauses cannot express. Never within [`Clause::Some`].
@@ -80,10 +80,6 @@ impl Condition {
             .map(|condition| Arc::unwrap_or_clone(condition.0));
         Self(Arc::new(Clause::all(clauses.collect())))
     }
-
-    pub(crate) fn share_paths(&mut self, paths: &mut Interner<[Step]>) {
-        Arc::make_mut(&mut self.0).share_paths(paths);
-    }
 }
 
 fn parse(written: &Value, depth: usize) -> Result<Clause, Mistake> {
@@ -113,7 +109,7 @@ pub(crate) fn too_deep() -> String {
 
 impl Clause {
     pub fn test(path: Vec<Step>, predicate: Predicate) -> Self {
-        Self::Test(path.into(), Arc::new(predicate))
+        Self::Test(path, Arc::new(predicate))
     }
 
     pub fn all(clauses: Vec<Self>) -> Self {
@@ -144,9 +140,9 @@ impl Clause {
         match clause {
             Self::Test(rest, predicate) => {
                 path.extend_from_slice(&rest);
-                Self::Test(path.into(), predicate)
+                Self::Test(path, predicate)
             }
-            other => Self::Some(path.into(), Box::new(other)),
+            other => Self::Some(path, Box::new(other)),
         }
     }
 
@@ -173,21 +169,6 @@ impl Clause {
             Self::All(parts) | Self::Any(parts) => parts,
             Self::Not(part) | Self::Some(_, part) | Self::Meta(part) => std::slice::from_ref(part),
             Self::Test(..) | Self::Compare(..) | Self::Filter(_) => &[],
-        }
-    }
-
-    fn share_paths(&mut self, paths: &mut Interner<[Step]>) {
-        match self {
-            Self::All(parts) | Self::Any(parts) => {
-                parts.iter_mut().for_each(|part| part.share_paths(paths));
-            }
-            Self::Not(part) | Self::Meta(part) => part.share_paths(paths),
-            Self::Some(path, part) => {
-                paths.share(path);
-                part.share_paths(paths);
-            }
-            Self::Test(path, _) => paths.share(path),
-            Self::Compare(..) | Self::Filter(_) => {}
         }
     }
 

@@ -7,7 +7,6 @@ mod condition;
 mod diagnose;
 mod filter;
 mod index;
-mod interner;
 mod json;
 mod mistake;
 mod path;
@@ -26,7 +25,6 @@ pub use self::{
     condition::Condition,
     diagnose::{Check, Pitfall, Seen, Survey, Warning, explain, member_path},
     index::{GROUP, Index, RuleSet, Scratch},
-    interner::Interner,
     json::{InvalidJson, Json, Scanner},
     mistake::Mistake,
     path::Path,

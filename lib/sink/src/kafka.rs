@@ -75,6 +75,17 @@ impl Sink for KafkaSink {
         sent
     }
 
+    fn takes_convoys(&self) -> bool {
+        // A transaction stores each lane's progress.
+        self.0.options.transactional_prefix.is_none()
+    }
+
+    fn send_convoy(&self, shipment: &Shipment) -> bool {
+        let reserved = self.0.update(|state| state.reserve_whole(shipment));
+        let written = reserved.map(|reserved| self.0.write(shipment, &reserved));
+        written.is_some()
+    }
+
     fn recheck(&self, closed: &Closed, patience: Duration) -> Result<(), Closed> {
         let deadline = Instant::now() + patience;
         let mut state = self.0.state.lock();

@@ -26,6 +26,16 @@ pub trait Sink: Send + Sync {
     /// Takes the deliveries of whole events, in order, and answers for them through the ack.
     fn send(&self, shipment: &Shipment) -> Sent;
 
+    /// Whether it can do without knowing the lane of each delivery, while all goes well.
+    fn takes_convoys(&self) -> bool {
+        false
+    }
+
+    /// Takes the deliveries of several lanes to one topic: all of them now, or none.
+    fn send_convoy(&self, _shipment: &Shipment) -> bool {
+        false
+    }
+
     /// Asks again about what stopped a shipment, waiting up to `patience` if it was only busy.
     fn recheck(&self, closed: &Closed, patience: Duration) -> Result<(), Closed>;
 
@@ -114,7 +124,7 @@ pub struct Origin {
     pub epoch: i64,
 }
 
-/// One lane's deliveries from one batch.
+/// One lane's deliveries from one batch. A convoy has those of several, and names one of them.
 pub struct Shipment<'a> {
     pub origin: &'a Origin,
     pub upstream: &'a Weak<dyn Upstream>,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use databus_model::{
-    Bindings, Changes, Key, Kind, Name, Packed, PluginRef, Resource, Revision, Stored,
+    Bindings, Changes, Key, Kind, Name, Packer, PluginRef, Resource, Revision, Stored,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,14 +38,25 @@ impl Store {
         let (revision, _) = head(&mut session).await?;
         let sql = "SELECT id, revision, document, bindings FROM resources
                    WHERE revision > $1 AND document IS NOT NULL";
-        let put = session.rows(sql, &[since.0.into()]).await?;
+        let (mut put, mut rules) = (Vec::new(), Packer::default());
+        let take = |row| {
+            let stored = decode(row)?;
+            match stored.rule() {
+                Some(_) => rules.push(&stored),
+                None => put.push(stored),
+            }
+            Ok(())
+        };
+        session.each_row(sql, &[since.0.into()], take).await?;
+        put.sort_by_cached_key(|stored| stored.resource.key());
         let sql = "SELECT key FROM resources WHERE revision > $1 AND document IS NULL AND $1 > 0";
         let deleted: Vec<(String,)> = session.rows(sql, &[since.0.into()]).await?;
         let replays = replays::running(&mut session).await?;
         session.commit().await?;
         Ok(Changes {
             revision,
-            put: in_order(put)?,
+            put,
+            rules: rules.finish(),
             deleted: deleted
                 .iter()
                 .map(|(key,)| decode_key(key))
@@ -131,14 +142,6 @@ pub fn decode_key(text: &str) -> Result<Key> {
         Some((team, name)) => Key::in_team(kind, &from_text(team)?, &from_text(name)?),
         None => Key::global(kind, &from_text(rest)?),
     })
-}
-
-fn in_order(rows: Vec<StoredRow>) -> Result<Vec<Packed>> {
-    let keyed = |stored: Stored| (stored.resource.key(), Packed::new(&stored));
-    let resources = rows.into_iter().map(|row| decode(row).map(keyed));
-    let mut resources = resources.collect::<Result<Vec<_>>>()?;
-    resources.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Ok(resources.into_iter().map(|(_, packed)| packed).collect())
 }
 
 fn decode((id, revision, document, bindings): StoredRow) -> Result<Stored> {

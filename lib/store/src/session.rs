@@ -2,8 +2,14 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use futures::TryStreamExt;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Any, AssertSqlSafe, Executor, FromRow, any::AnyRow, pool::PoolConnection};
+use sqlx::{
+    Any, AssertSqlSafe, Executor, FromRow,
+    any::{AnyArguments, AnyRow},
+    pool::PoolConnection,
+    query::Query,
+};
 
 use crate::{
     Result,
@@ -72,18 +78,43 @@ impl Session {
         sql: &'static str,
         arguments: &[Argument<'_>],
     ) -> Result<Vec<R>> {
-        let mut query = sqlx::query(AssertSqlSafe(self.database.dialect.translate(sql)));
-        for argument in arguments {
-            query = match argument {
-                Argument::Integer(number) => query.bind(*number),
-                Argument::Text(text) => query.bind(text.to_string()),
-                Argument::Bytes(bytes) => query.bind(bytes.to_vec()),
-            };
-        }
+        let query = self.query(sql, arguments);
         let running = self.connection.fetch_all(query);
         let rows = limited(&self.database, &mut self.in_statement, running).await?;
         let rows: sqlx::Result<_> = rows.iter().map(R::from_row).collect();
         rows.map_err(|error| self.database.failed(error))
+    }
+
+    /// For more rows than should be in memory at once. The time limit is for each.
+    pub async fn each_row<R: Row>(
+        &mut self,
+        sql: &'static str,
+        arguments: &[Argument<'_>],
+        mut take: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        let query = self.query(sql, arguments);
+        let (database, in_statement) = (&self.database, &mut self.in_statement);
+        let mut rows = self.connection.fetch(query);
+        while let Some(row) = limited(database, in_statement, rows.try_next()).await? {
+            *in_statement = true;
+            take(R::from_row(&row).map_err(|error| database.failed(error))?)?;
+        }
+        Ok(())
+    }
+
+    fn query(
+        &self,
+        sql: &'static str,
+        arguments: &[Argument],
+    ) -> Query<'static, Any, AnyArguments> {
+        let query = sqlx::query(AssertSqlSafe(self.database.dialect.translate(sql)));
+        arguments
+            .iter()
+            .fold(query, |query, argument| match argument {
+                Argument::Integer(number) => query.bind(*number),
+                Argument::Text(text) => query.bind(text.to_string()),
+                Argument::Bytes(bytes) => query.bind(bytes.to_vec()),
+            })
     }
 
     /// For a query that always gives one row.

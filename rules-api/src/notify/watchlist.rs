@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use databus_model::{
-    Gap, Key, Kind, Lag, LaneId, LaneState, Name, Notify, Replay, Resource, Revision, RouterReport,
+    Gap, Key, Kind, Lag, LaneId, LaneState, Name, Notify, Packed, Replay, Resource, Revision,
+    RouterReport,
 };
 use databus_store::{Error, Store};
 use jiff::{SignedDuration, Timestamp};
@@ -56,7 +57,7 @@ impl Watchlist {
         let known = (!self.webhooks.is_empty()).then_some(self.revision);
         let changes = store.changes_since(known.unwrap_or_default()).await?;
         changes.deleted.iter().for_each(|key| self.remove(key));
-        for stored in changes.put.iter().map(|packed| packed.unpack()) {
+        for (_, stored) in Packed::unpack(&changes.rules) {
             let Some(rule) = stored.rule() else { continue };
             let (key, lanes) = (stored.resource.key(), stored.bindings.lanes.values());
             self.remove(&key);

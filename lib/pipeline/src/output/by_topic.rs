@@ -18,25 +18,25 @@ pub struct Slip<'a, 'l> {
 }
 
 impl Output {
-    /// `lanes` are those of [`Output::parcels`].
-    pub fn by_topic<'l>(&self, lanes: &[Option<&'l Lane>]) -> Vec<Slip<'_, 'l>> {
-        let first_of = |parcel: &Parcel| {
-            let &(_, place) = self.order[parcel.deliveries.clone()].first()?;
-            Some(&self.store.records[place])
+    /// Takes some of its parcels, each with its lane.
+    pub fn by_topic<'a, 'l>(
+        &'a self,
+        parcels: impl Iterator<Item = (&'a Parcel, Option<&'l Lane>)>,
+    ) -> Vec<Slip<'a, 'l>> {
+        let slip = |(parcel, lane): (&'a Parcel, _)| {
+            let first = self.order[parcel.deliveries.clone()].first();
+            Slip {
+                parcel,
+                lane,
+                first: first.map(|&(_, place)| &self.store.records[place]),
+            }
         };
-        let firsts = Vec::from_iter(self.parcels.iter().map(first_of));
-        let key = |(place, first): (usize, &Option<&Record>)| {
-            let topic = first.map(|it| &self.store.text.as_bytes()[it.topic.clone()]);
-            FixedState::default().hash_one(topic) << 32 | place as u64
-        };
-        let mut keys = Vec::from_iter(firsts.iter().enumerate().map(key));
-        keys.sort_unstable();
-        let slip = |place: usize| Slip {
-            parcel: &self.parcels[place],
-            lane: lanes[place],
-            first: firsts[place],
-        };
-        Vec::from_iter(keys.into_iter().map(|key| slip(key as u32 as usize)))
+        let mut slips = Vec::from_iter(parcels.map(slip));
+        slips.sort_by_cached_key(|slip| {
+            let topic = (slip.first).map(|it| &self.store.text.as_bytes()[it.topic.clone()]);
+            FixedState::default().hash_one(topic) as u32
+        });
+        slips
     }
 
     /// Loads what shipping will read for these. It lies all over the batch.

@@ -4,9 +4,11 @@
 use std::sync::Arc;
 
 use crate::{
-    Json,
+    Json, Wildcard,
+    condition::Clause,
     filter::Expression,
     json::{Comparison, Kind, Number, Scalar, StoredShort, Value},
+    path::Step,
     predicate::Predicate,
     regex::is_line_starting,
 };
@@ -50,6 +52,26 @@ impl Check {
         in_place.unwrap_or_else(|| Self::Other(predicate.clone()))
     }
 
+    /// The clause that asks it of the values at `path`.
+    pub fn clause(&self, path: Vec<Step>) -> Clause {
+        let equal = |scalar| Predicate::Compare(Comparison::Equal, scalar);
+        let predicate = match *self {
+            Self::Text(short) => equal(Scalar::Text(short.text().into())),
+            Self::Start(short) => Predicate::Wildcard(Wildcard::of([short.text(), ""])),
+            Self::LineStart(short) => Predicate::LineStart(short.text().into()),
+            Self::Number(comparison, nearest) => {
+                let long = None;
+                Predicate::Compare(comparison, Scalar::Number { nearest, long })
+            }
+            Self::Kind(Kind::Null) => equal(Scalar::Null),
+            Self::Kind(kind) => equal(Scalar::Bool(kind == Kind::True)),
+            Self::IsScalar => Predicate::IsScalar,
+            Self::Other(ref predicate) => return Clause::Test(path, predicate.clone()),
+            Self::Filter(ref expression) => return Clause::Filter(expression.clone()),
+        };
+        Clause::test(path, predicate)
+    }
+
     #[inline(always)]
     pub fn passes(&self, json: Json) -> bool {
         let text = || json.as_bytes();
@@ -73,7 +95,7 @@ impl Check {
     /// The fingerprint of the only value that passes, if there is just one.
     pub fn only_value(&self) -> Option<u64> {
         let value = match self {
-            Self::Text(short) => Value::Text(str::from_utf8(short.bytes()).ok()?),
+            Self::Text(short) => Value::Text(short.text()),
             Self::Number(Comparison::Equal, number) => Value::Number(Number::short(*number)),
             Self::Other(predicate) => match &**predicate {
                 Predicate::Compare(Comparison::Equal, scalar) => scalar.value(),

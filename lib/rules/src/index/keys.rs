@@ -8,6 +8,7 @@ use std::{
 };
 
 use foldhash::{HashMap, fast::FixedState};
+use smallvec::SmallVec;
 
 use super::{
     paths::Paths,
@@ -28,9 +29,19 @@ const MAX_CHOICES: usize = 4;
 const MAX_INSIDE: usize = 64;
 
 /// The condition cannot hold unless the event has one of these keys.
-pub(super) type Need = Vec<(Slot, Key)>;
+pub(super) type Need = [(Slot, Key)];
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// Those of many rules, in one array. A list for each would take three times the memory.
+#[derive(Default)]
+pub(super) struct Needs {
+    keys: Vec<(Slot, Key)>,
+    /// How many keys each need has.
+    lengths: Vec<u32>,
+    /// How many needs each rule has.
+    counts: Vec<u32>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Key {
     /// The hash of a view of the value.
     Hashed(View, u64),
@@ -60,7 +71,7 @@ pub(super) enum Part {
 }
 
 /// A way to place values on one line that keeps their order, though some may share a place.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Scale {
     Number,
     Text,
@@ -71,7 +82,7 @@ impl crate::Condition {
     /// Whether the index can pass over the events that do not match. If not, it is evaluated on
     /// every event, or on every one that has some field.
     pub fn is_indexed(&self) -> bool {
-        let by_value = |need: &Need| need.iter().all(|(_, key)| *key != PRESENCE);
+        let by_value = |need: &Vec<(_, _)>| need.iter().all(|(_, key)| *key != PRESENCE);
         match &*self.0 {
             Clause::All(parts) if parts.is_empty() => true,
             Clause::Test(_, predicate) if matches!(**predicate, Predicate::Exists) => true,
@@ -80,8 +91,27 @@ impl crate::Condition {
     }
 }
 
+impl Needs {
+    /// Those of the next rule.
+    pub fn add(&mut self, clause: &Clause, paths: &mut Paths) {
+        let needs = needs(clause, VALUE, paths);
+        self.counts.push(needs.len() as u32);
+        for need in needs {
+            self.lengths.push(need.len() as u32);
+            self.keys.extend(need);
+        }
+    }
+
+    pub fn by_rule(&self) -> impl Iterator<Item = SmallVec<&Need, 2>> {
+        let mut keys = &self.keys[..];
+        let lengths = self.lengths.iter();
+        let mut needs = lengths.filter_map(move |&length| keys.split_off(..length as usize));
+        (self.counts.iter()).map(move |&count| needs.by_ref().take(count as usize).collect())
+    }
+}
+
 /// Everything that `clause` is known to need, when its paths start at `from`.
-pub(super) fn needs(clause: &Clause, from: Slot, paths: &mut Paths) -> Vec<Need> {
+fn needs(clause: &Clause, from: Slot, paths: &mut Paths) -> Vec<Vec<(Slot, Key)>> {
     match clause {
         Clause::All(parts) => needs_of_all(parts, from, paths),
         Clause::Any(parts) => {
@@ -123,7 +153,7 @@ pub(super) fn needs(clause: &Clause, from: Slot, paths: &mut Paths) -> Vec<Need>
 }
 
 /// Joins the bounds that several comparisons put on the same single value.
-fn needs_of_all(parts: &[Clause], from: Slot, paths: &mut Paths) -> Vec<Need> {
+fn needs_of_all(parts: &[Clause], from: Slot, paths: &mut Paths) -> Vec<Vec<(Slot, Key)>> {
     let mut all = Vec::new();
     let mut ranges = HashMap::<_, [u128; 2]>::default();
     for part in parts {

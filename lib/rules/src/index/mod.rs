@@ -21,12 +21,13 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use self::{
+    keys::Needs,
     paths::Paths,
     program::Program,
     sieve::{Candidates, Filing, Seen, Sieves},
-    slots::{Filled, Slots, VALUE},
+    slots::{Filled, Slots},
 };
-use crate::{Condition, Interner, Json, path::Step};
+use crate::{Condition, Json, condition::Clause};
 
 /// How many events are matched together.
 pub const GROUP: usize = 8;
@@ -44,10 +45,17 @@ pub struct RuleSet<T> {
     places: HashMap<u64, u32>,
     /// The places of the others.
     removed: HashSet<u32>,
-    recent: HashMap<u64, (Condition, T)>,
+    recent: Recent<T>,
     /// The weight of all that was built since `base`.
     spent: usize,
-    paths: Interner<[Step]>,
+}
+
+/// The rules that came after the base. Their conditions are compiled at once, to save memory.
+struct Recent<T> {
+    paths: Paths,
+    program: Program,
+    /// Those that are still current: each one's place in the program, its weight and its value.
+    rules: HashMap<u64, (u32, usize, T)>,
 }
 
 /// A rule set as it was at one moment.
@@ -73,38 +81,39 @@ struct Layer<T> {
     sieves: Sieves,
     program: Program,
     values: Vec<T>,
-    conditions: Vec<Condition>,
     weight: usize,
 }
 
 impl<T> Default for RuleSet<T> {
     fn default() -> Self {
         Self {
-            base: Arc::new(Layer::new(Paths::new(), Vec::new())),
+            base: Arc::new(Layer::new(Paths::new(), [])),
             places: HashMap::default(),
             removed: HashSet::default(),
-            recent: HashMap::default(),
+            recent: Recent::new(),
             spent: 0,
-            paths: Interner::default(),
         }
     }
 }
 
 impl<T: Clone> RuleSet<T> {
     /// Adds a rule, or replaces the one with this id.
-    pub fn insert(&mut self, id: u64, mut condition: Condition, value: T) {
+    pub fn insert(&mut self, id: u64, Condition(clause): Condition, value: T) {
         self.remove(id);
-        condition.share_paths(&mut self.paths);
-        self.recent.insert(id, (condition, value));
+        let recent = &mut self.recent;
+        let rule = (recent.program.rules(), clause.weight(), value);
+        recent.program.add(&clause, &mut recent.paths);
+        recent.rules.insert(id, rule);
     }
 
     pub fn remove(&mut self, id: u64) {
-        self.recent.remove(&id);
+        // Its instructions stay until all is built anew.
+        self.spent += self.recent.rules.remove(&id).map_or(0, |rule| rule.1);
         self.removed.extend(self.places.remove(&id));
     }
 
     pub fn index(&mut self) -> Index<T> {
-        let recent: usize = self.recent.values().map(|rule| rule.0.0.weight()).sum();
+        let recent: usize = self.recent.rules.values().map(|rule| rule.1).sum();
         self.spent += recent + self.removed.len();
         if self.spent >= self.base.weight || self.base.weight + recent <= LIGHT {
             self.merge();
@@ -112,32 +121,46 @@ impl<T: Clone> RuleSet<T> {
         let recent = || {
             let shared = Some(&self.base.paths).filter(|paths| paths.are_few());
             let paths = shared.map_or_else(Paths::new, Paths::clone);
-            Layer::new(paths, self.recent.values().cloned().collect())
+            Layer::new(paths, self.recent.rules.keys().map(|&id| self.rule(id)))
         };
         Index {
             base: self.base.clone(),
             removed: self.removed.clone(),
-            recent: (!self.recent.is_empty()).then(recent),
+            recent: (!self.recent.rules.is_empty()).then(recent),
         }
     }
 
     fn merge(&mut self) {
-        let Layer {
-            conditions, values, ..
-        } = &*self.base;
-        let kept = self.places.iter().map(|(&id, &place)| {
-            let place = place as usize;
-            (id, (conditions[place].clone(), values[place].clone()))
-        });
-        let mut rules: Vec<_> = kept.chain(std::mem::take(&mut self.recent)).collect();
-        rules.sort_unstable_by_key(|&(id, _)| id);
-        self.places = rules.iter().map(|&(id, _)| id).zip(0..).collect();
-        self.base = Arc::new(Layer::new(
-            Paths::new(),
-            rules.into_iter().map(|(_, rule)| rule).collect(),
-        ));
-        self.removed = HashSet::default();
-        self.spent = 0;
+        let mut ids = Vec::from_iter(self.places.keys().chain(self.recent.rules.keys()).copied());
+        ids.sort_unstable();
+        let rules = ids.iter().map(|&id| self.rule(id));
+        *self = Self {
+            base: Arc::new(Layer::new(Paths::new(), rules)),
+            places: ids.into_iter().zip(0..).collect(),
+            ..Self::default()
+        };
+    }
+
+    fn rule(&self, id: u64) -> (Clause, T) {
+        let (base, recent) = (&*self.base, &self.recent);
+        match recent.rules.get(&id) {
+            Some((place, _, value)) => (recent.program.read(*place, &recent.paths), value.clone()),
+            None => {
+                let place = self.places[&id];
+                let value = base.values[place as usize].clone();
+                (base.program.read(place, &base.paths), value)
+            }
+        }
+    }
+}
+
+impl<T> Recent<T> {
+    fn new() -> Self {
+        Self {
+            paths: Paths::new(),
+            program: Program::default(),
+            rules: HashMap::default(),
+        }
     }
 }
 
@@ -208,27 +231,22 @@ impl<T> Index<T> {
 }
 
 impl<T> Layer<T> {
-    fn new(mut paths: Paths, rules: Vec<(Condition, T)>) -> Self {
-        let (conditions, values): (Vec<_>, Vec<_>) = rules.into_iter().unzip();
-        let mut program = Program::default();
-        let compile = |(place, Condition(clause)): (u32, &Condition)| {
-            let address = program.add(place, clause, &mut paths);
-            (address, keys::needs(clause, VALUE, &mut paths))
+    fn new(mut paths: Paths, rules: impl IntoIterator<Item = (Clause, T)>) -> Self {
+        let (mut program, mut needs, mut weight) = (Program::default(), Needs::default(), 0);
+        let compile = |(clause, value): (Clause, T)| {
+            weight += clause.weight();
+            needs.add(&clause, &mut paths);
+            (program.add(&clause, &mut paths), value)
         };
-        let compiled: Vec<_> = (0..).zip(&conditions).map(compile).collect();
-        let filings = compiled
-            .iter()
-            .map(|(address, needs)| Filing::new(*address, needs));
+        let (addresses, values): (Vec<_>, Vec<_>) = rules.into_iter().map(compile).unzip();
+        let filings = addresses.into_iter().zip(needs.by_rule());
+        let filings = filings.map(|(address, needs)| Filing::new(address, needs));
         Self {
             sieves: Sieves::new(filings.collect(), program.len()),
-            weight: conditions
-                .iter()
-                .map(|condition| condition.0.weight())
-                .sum(),
             paths,
             program,
             values,
-            conditions,
+            weight,
         }
     }
 

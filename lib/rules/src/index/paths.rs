@@ -15,7 +15,11 @@ const FEW_SLOTS: usize = 2000;
 
 /// The paths as a tree, with a branch for each slot that some path leads on from.
 #[derive(Clone)]
-pub(super) struct Paths(Vec<Option<Box<Branch>>>);
+pub(super) struct Paths {
+    branches: Vec<Option<Box<Branch>>>,
+    /// For each slot but the two roots: the slot before it, and the step from there.
+    origins: Vec<Option<(Slot, Step)>>,
+}
 
 /// The steps that lead on from a slot.
 #[derive(Clone, Default)]
@@ -41,25 +45,42 @@ struct Walk<'a, const WARY: bool> {
 
 impl Paths {
     pub fn new() -> Self {
-        Self(vec![None, None])
+        Self {
+            branches: vec![None, None],
+            origins: vec![None, None],
+        }
     }
 
     /// Whether a copy for each edit is affordable.
     pub fn are_few(&self) -> bool {
-        self.0.len() <= FEW_SLOTS
+        self.branches.len() <= FEW_SLOTS
     }
 
     /// The slot that `steps` lead to from `start`.
     pub fn slot(&mut self, start: Slot, steps: &[Step]) -> Slot {
         steps.iter().fold(start, |parent, step| {
-            let new = self.0.len() as Slot;
-            let branch = self.0[parent as usize].get_or_insert_default();
+            let new = self.branches.len() as Slot;
+            let branch = self.branches[parent as usize].get_or_insert_default();
             let slot = *branch.follow(step).get_or_insert(new);
             if slot == new {
-                self.0.push(None);
+                self.branches.push(None);
+                self.origins.push(Some((parent, step.clone())));
             }
             slot
         })
+    }
+
+    /// The steps that lead from `start` to `slot`.
+    pub fn steps(&self, start: Slot, mut slot: Slot) -> Vec<Step> {
+        let mut steps = Vec::new();
+        while slot != start
+            && let Some((parent, step)) = &self.origins[slot as usize]
+        {
+            steps.push(step.clone());
+            slot = *parent;
+        }
+        steps.reverse();
+        steps
     }
 
     pub fn fill<'a>(&self, slots: &'a mut Slots, roots: [Option<Json<'a>>; 2]) -> Filled<'a> {
@@ -75,12 +96,12 @@ impl Paths {
         slots: &mut Slots,
         roots: &[Option<Json>; 2],
     ) -> Result<u32, RepeatedName> {
-        slots.reset(self.0.len());
+        slots.reset(self.branches.len());
         let mut first_place = 0;
         for slot in [VALUE, META] {
             first_place = slots.next_place();
             if let Some(root) = roots[slot as usize] {
-                let branches = &self.0;
+                let branches = &self.branches;
                 Walk::<WARY> {
                     branches,
                     slots,

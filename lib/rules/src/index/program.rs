@@ -1,6 +1,8 @@
 //! Conditions as short runs of instructions in one array. Trying a rule among 100,000 then touches
 //! a cache line or two, where a tree would follow a pointer for each node.
 
+mod reader;
+
 use super::{
     check::Check,
     paths::Paths,
@@ -19,7 +21,23 @@ const ACCEPT: Address = u32::MAX;
 const REJECT: Address = u32::MAX - 1;
 
 #[derive(Default)]
-pub(super) struct Program(Vec<Instruction>);
+pub(super) struct Program {
+    instructions: Vec<Instruction>,
+    /// The shapes of the trees that they were written from.
+    outline: Vec<Mark>,
+    /// For each rule, where its instructions and its marks end.
+    ends: Vec<[u32; 2]>,
+}
+
+#[derive(PartialEq)]
+enum Mark {
+    All,
+    Any,
+    NoMoreParts,
+    Not,
+    Meta,
+    Instruction,
+}
 
 #[repr(align(32))]
 struct Instruction {
@@ -56,40 +74,47 @@ struct Scope {
 }
 
 impl Program {
-    /// Adds a rule's condition, and gives the address where it starts.
-    pub fn add(&mut self, rule: u32, clause: &Clause, paths: &mut Paths) -> Address {
+    /// Adds the next rule's condition, and gives the address where it starts.
+    pub fn add(&mut self, clause: &Clause, paths: &mut Paths) -> Address {
         let mut writer = Writer {
+            rule: self.rules(),
             program: self,
             paths,
-            rule,
         };
-        match writer.write(clause, Scope::of(VALUE), ACCEPT, REJECT) {
+        let address = writer.write(clause, Scope::of(VALUE), ACCEPT, REJECT);
+        let ends = [writer.program.len(), writer.program.outline.len()];
+        writer.program.ends.push(ends.map(|end| end as u32));
+        match address {
             ACCEPT => writer.push(Question::Always, VALUE, ACCEPT, REJECT),
             address => address,
         }
     }
 
+    pub fn rules(&self) -> u32 {
+        self.ends.len() as u32
+    }
+
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.instructions.len()
     }
 
     /// The rule that starts at `address`.
     #[inline]
     pub fn rule(&self, address: Address) -> u32 {
-        self.0[address as usize].rule
+        self.instructions[address as usize].rule
     }
 
     /// Of the rule that starts at `address`. Its next instructions lie before that one.
     #[inline]
     pub fn prefetch(&self, address: Address) {
         for address in [address, address.saturating_sub(2)] {
-            prefetch(&self.0[address as usize]);
+            prefetch(&self.instructions[address as usize]);
         }
     }
 
     #[inline(always)]
     pub fn accepts(&self, mut address: Address, filled: &Filled, within: Option<u32>) -> bool {
-        while let Some(instruction) = self.0.get(address as usize) {
+        while let Some(instruction) = self.instructions.get(address as usize) {
             let passed = if let Question::Check(Check::Text(text)) = &instruction.question
                 && within.is_none()
                 && let Some(only) = filled.only_short(instruction.slot)
@@ -157,7 +182,7 @@ impl Program {
         };
         loop {
             let inner = self
-                .0
+                .instructions
                 .get(address as usize)
                 .filter(|inner| inner.on_fail == REJECT)?;
             if let Some(required) = self.required_value(inner) {
@@ -198,17 +223,34 @@ impl Writer<'_> {
         on_pass: Address,
         on_fail: Address,
     ) -> Address {
-        let (question, slot) = match clause {
+        let (mark, address) = match clause {
             Clause::All(parts) => {
+                self.program.outline.push(Mark::NoMoreParts);
                 let write = |next, part| self.write(part, scope, next, on_fail);
-                return parts.iter().rfold(on_pass, write);
+                (Mark::All, parts.iter().rfold(on_pass, write))
             }
             Clause::Any(parts) => {
+                self.program.outline.push(Mark::NoMoreParts);
                 let write = |next, part| self.write(part, scope, on_pass, next);
-                return parts.iter().rfold(on_fail, write);
+                (Mark::Any, parts.iter().rfold(on_fail, write))
             }
-            Clause::Not(part) => return self.write(part, scope, on_fail, on_pass),
-            Clause::Meta(part) => return self.write(part, Scope::of(META), on_pass, on_fail),
+            Clause::Not(part) => (Mark::Not, self.write(part, scope, on_fail, on_pass)),
+            Clause::Meta(part) => {
+                let address = self.write(part, Scope::of(META), on_pass, on_fail);
+                (Mark::Meta, address)
+            }
+            _ => {
+                let (question, slot) = self.question(clause, scope);
+                let address = self.push(question, slot, on_pass, on_fail);
+                (Mark::Instruction, address)
+            }
+        };
+        self.program.outline.push(mark);
+        address
+    }
+
+    fn question(&mut self, clause: &Clause, scope: Scope) -> (Question, Slot) {
+        match clause {
             Clause::Test(path, predicate) => (
                 Question::Check(Check::of(predicate)),
                 self.paths.slot(scope.current, path),
@@ -234,8 +276,8 @@ impl Writer<'_> {
                 Question::Check(Check::Filter(expression.clone())),
                 scope.root,
             ),
-        };
-        self.push(question, slot, on_pass, on_fail)
+            _ => unreachable!("the others only join questions"),
+        }
     }
 
     fn push(
@@ -245,7 +287,7 @@ impl Writer<'_> {
         on_pass: Address,
         on_fail: Address,
     ) -> Address {
-        self.program.0.push(Instruction {
+        self.program.instructions.push(Instruction {
             question,
             slot,
             on_pass,

@@ -54,7 +54,7 @@ pub(super) struct Filing<'a> {
     address: Address,
     needs: SmallVec<&'a Need, 2>,
     /// How many keys of the sieves above lead to a copy of this rule.
-    copies: usize,
+    copies: u32,
 }
 
 /// One event's way through the sieves.
@@ -72,19 +72,18 @@ pub(super) struct Candidates {
 pub(super) struct Seen(Vec<u64>);
 
 impl<'a> Filing<'a> {
-    pub fn new(address: Address, needs: &'a [Need]) -> Self {
+    pub fn new(address: Address, needs: SmallVec<&'a Need, 2>) -> Self {
         Self {
             address,
-            needs: needs.iter().collect(),
+            needs,
             copies: 1,
         }
     }
 
     /// The place of the need that the fewest events should meet.
     fn rarest_need(&self, variety: &Variety) -> Option<usize> {
-        let affordable = |need: &Need| {
-            self.copies == 1 || self.copies * need.len() <= MAX_COPIES.max(self.copies)
-        };
+        let copies = self.copies as usize;
+        let affordable = |need: &Need| copies == 1 || copies * need.len() <= MAX_COPIES.max(copies);
         let needs = self
             .needs
             .iter()
@@ -156,29 +155,29 @@ impl Sieves {
         }
     }
 
-    fn add(&mut self, rules: Vec<Filing>, level: usize) -> Entry {
+    fn add(&mut self, mut rules: Vec<Filing>, level: usize) -> Entry {
         let place = self.sieves.len();
         self.sieves.push(Sieve::default());
         let variety = Variety::of(rules.iter().flat_map(|rule| &rule.needs).copied());
         let mut unfiled = Vec::new();
-        let mut filed = HashMap::<_, SmallVec<_, 1>>::default();
-        for mut rule in rules {
+        let mut filed = Vec::new();
+        for (number, rule) in rules.iter_mut().enumerate() {
             let Some(best) = rule.rarest_need(&variety).filter(|_| level <= MAX_LEVELS) else {
                 unfiled.push(rule.address);
                 continue;
             };
             let need = rule.needs.swap_remove(best);
-            rule.copies *= need.len();
-            for key in need {
-                filed.entry(key).or_default().push(rule.clone());
-            }
+            rule.copies *= need.len() as u32;
+            filed.extend(need.iter().map(|key| (key, number)));
         }
+        filed.sort_unstable();
         let mut entries = Vec::new();
-        for (key, rules) in filed {
-            if rules.len() > CROWD {
-                entries.push((key, self.add(rules.into_vec(), level + 1)));
+        for same in filed.chunk_by(|a, b| a.0 == b.0) {
+            let (key, sharing) = (same[0].0, same.iter().map(|&(_, number)| &rules[number]));
+            if same.len() > CROWD {
+                entries.push((key, self.add(sharing.cloned().collect(), level + 1)));
             } else {
-                entries.extend(rules.iter().map(|rule| (key, rule.address)));
+                entries.extend(sharing.map(|rule| (key, rule.address)));
             }
         }
         self.sieves[place] = Sieve::new(unfiled, &entries);

@@ -68,6 +68,10 @@ impl StoredShort {
     pub fn bytes(&self) -> &[u8] {
         &self.0[..usize::from(self.0[MAX_LENGTH])]
     }
+
+    pub fn text(&self) -> &str {
+        str::from_utf8(self.bytes()).expect("it was made of a text")
+    }
 }
 
 impl Json<'_> {

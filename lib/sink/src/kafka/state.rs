@@ -101,6 +101,26 @@ impl State {
         (reserved, sent)
     }
 
+    /// Makes room for all of a shipment to one topic, unless anything stands in the way.
+    pub fn reserve_whole(&mut self, shipment: &Shipment) -> Option<Reservations> {
+        let (now, deliveries) = (clock::now(), shipment.deliveries);
+        let index = *self.by_name.get(deliveries.first()?.topic)?;
+        let topic = &mut self.topics[index];
+        let sizes = deliveries.iter().map(|it| it.size() + RECORD_OVERHEAD);
+        let bytes: usize = sizes.sum();
+        topic.gate(true, self.bytes_in_flight, now).ok()?;
+        if shipment.ack.is_void()
+            || topic.bytes_in_flight + bytes > topic.budget(self.bytes_in_flight + bytes)
+            || deliveries.iter().any(|it| topic.objection(it).is_some())
+        {
+            return None;
+        }
+        let mut reserved = Reservations::new();
+        self.depart(shipment, 0, shipment.offsets[0], index, &mut reserved);
+        self.load(&mut reserved, deliveries.len(), bytes, now);
+        Some(reserved)
+    }
+
     /// Finds the topic of each of one event's deliveries, if all their gates are open.
     fn admit(
         &mut self,
@@ -140,38 +160,52 @@ impl State {
         reserved: &mut Reservations,
         now: Instant,
     ) {
-        let (delivery, topic) = (&shipment.deliveries[index], &mut self.topics[topic_index]);
+        let delivery = &shipment.deliveries[index];
         let continues = |run: &Reserved| {
             run.deliveries.end == index && self.flights[run.flight].topic == topic_index
         };
-        if topic.is_probing() || !reserved.last().is_some_and(continues) {
+        if self.topics[topic_index].is_probing() || !reserved.last().is_some_and(continues) {
             let first = shipment.offsets[delivery.event];
-            let flight = self.flights.insert(Flight {
-                topic: topic_index,
-                ack: shipment.ack.split(first),
-                first,
-                unanswered: 0,
-                bytes: 0,
-                probe: (topic.is_probing()).then(|| Attempt::new(shipment.lane, delivery).into()),
-            });
-            let (writer, batch_bytes) = (topic.writer.clone(), topic.shape().batch_bytes());
-            reserved.push(Reserved {
-                deliveries: index..index,
-                writer,
-                batch_bytes,
-                flight,
-                first,
-            });
+            self.depart(shipment, index, first, topic_index, reserved);
         }
-        let run = reserved.last_mut().expect("one was just added");
-        let (flight, bytes) = (
-            &mut self.flights[run.flight],
-            delivery.size() + RECORD_OVERHEAD,
-        );
-        run.deliveries.end += 1;
-        flight.unanswered += 1;
+        self.load(reserved, 1, delivery.size() + RECORD_OVERHEAD, now);
+    }
+
+    /// Starts a flight for the deliveries from `index` on, none of them before the offset `first`.
+    fn depart(
+        &mut self,
+        shipment: &Shipment,
+        index: usize,
+        first: i64,
+        topic_index: usize,
+        reserved: &mut Reservations,
+    ) {
+        let (delivery, topic) = (&shipment.deliveries[index], &self.topics[topic_index]);
+        let flight = self.flights.insert(Flight {
+            topic: topic_index,
+            ack: shipment.ack.split(first),
+            first,
+            unanswered: 0,
+            bytes: 0,
+            probe: (topic.is_probing()).then(|| Attempt::new(shipment.lane, delivery).into()),
+        });
+        reserved.push(Reserved {
+            deliveries: index..index,
+            writer: topic.writer.clone(),
+            batch_bytes: topic.shape().batch_bytes(),
+            flight,
+            first,
+        });
+    }
+
+    /// Adds the next deliveries to the last flight.
+    fn load(&mut self, reserved: &mut Reservations, count: usize, bytes: usize, now: Instant) {
+        let run = reserved.last_mut().expect("a flight was started");
+        let flight = &mut self.flights[run.flight];
+        run.deliveries.end += count;
+        flight.unanswered += count;
         flight.bytes += bytes;
-        topic.reserve(bytes, now);
+        self.topics[flight.topic].reserve(bytes, now);
         self.bytes_in_flight += bytes;
     }
 

@@ -133,19 +133,24 @@ impl Topic {
         if let Some(closed) = self.fault(fixed, now) {
             return Err(closed);
         }
-        let budget = if self.is_probing() {
-            1
-        } else if sink_bytes < SINK_BUDGET {
-            TOPIC_BUDGET
-        } else {
-            TOPIC_FLOOR
-        };
+        let budget = self.budget(sink_bytes);
         let waiting_for = match self.phase {
             Phase::Unchecked => "is being looked up",
             _ if self.bytes_in_flight >= budget => "takes events more slowly than they come",
             _ => return Ok(()),
         };
         Err(self.closed(fixed, true, format!("topic {} {waiting_for}", self.name)))
+    }
+
+    /// The bytes that it may have in flight, while the whole sink has these.
+    pub fn budget(&self, sink_bytes: usize) -> usize {
+        if self.is_probing() {
+            1
+        } else if sink_bytes < SINK_BUDGET {
+            TOPIC_BUDGET
+        } else {
+            TOPIC_FLOOR
+        }
     }
 
     pub fn fault(&self, fixed: bool, now: Instant) -> Option<Closed> {

@@ -1,3 +1,5 @@
+use databus_model::Packed;
+
 use super::*;
 use crate::{Error, Outcome};
 
@@ -27,11 +29,15 @@ async fn changes_are_read_from_any_revision(db: Fixture) {
 
     let all = db.store.changes_since(Revision(0)).await.unwrap();
     assert_eq!(
-        (all.revision, all.put.len(), all.deleted.len()),
+        (
+            all.revision,
+            all.put.len() + all.rules.len(),
+            all.deleted.len()
+        ),
         (Revision(3), 7, 0)
     );
     let later = db.store.changes_since(Revision(1)).await.unwrap();
-    let put = Vec::from_iter(later.put.iter().map(|packed| packed.unpack()));
+    let put = Vec::from_iter(Packed::unpack(&later.rules).map(|(_, rule)| rule));
     assert_eq!(put, [db.get("rule/t/r").await]);
     assert_eq!(put[0].resource, putting(&exact).put[0]);
     assert_eq!(later.deleted, [key("rule/t/gone")]);
@@ -64,7 +70,11 @@ async fn an_apply_is_all_or_nothing(db: Fixture) {
     assert!(matches!(db.edit(edit).await, Err(Error::Conflict(_))));
     let changes = db.store.changes_since(Revision(1)).await.unwrap();
     assert_eq!(
-        (changes.revision, changes.put.len(), changes.deleted.len()),
+        (
+            changes.revision,
+            changes.put.len() + changes.rules.len(),
+            changes.deleted.len()
+        ),
         (Revision(1), 0, 0)
     );
 }
@@ -215,13 +225,9 @@ async fn concurrent_writers_lose_nothing(db: Fixture) {
     while seen < Revision(21) {
         watch.wait_for(|revision| *revision > seen).await.unwrap();
         let changes = db.store.changes_since(seen).await.unwrap();
-        assert_eq!(changes.put.len() as i64, changes.revision.0 - seen.0);
-        lanes.extend(
-            changes
-                .put
-                .iter()
-                .map(|rule| rule.unpack().bindings.lanes[&name("a")]),
-        );
+        assert_eq!(changes.rules.len() as i64, changes.revision.0 - seen.0);
+        let rules = Packed::unpack(&changes.rules);
+        lanes.extend(rules.map(|(_, rule)| rule.bindings.lanes[&name("a")]));
         seen = changes.revision;
     }
     assert_eq!(lanes.len(), 20);
@@ -235,7 +241,12 @@ async fn ten_thousand_rules_go_in_one_apply(db: Fixture) {
     db.apply(&rules).await.unwrap();
     db.apply(&rule("r7", "b", "")).await.unwrap();
     assert_eq!(
-        db.store.changes_since(Revision(2)).await.unwrap().put.len(),
+        db.store
+            .changes_since(Revision(2))
+            .await
+            .unwrap()
+            .rules
+            .len(),
         1
     );
     let listed = db.store.list(Kind::Rule, Some(&name("t"))).await.unwrap();

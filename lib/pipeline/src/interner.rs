@@ -5,7 +5,7 @@ use std::{hash::Hash, sync::Arc};
 
 use foldhash::HashSet;
 
-pub struct Interner<T: ?Sized>(HashSet<Arc<T>>);
+pub(crate) struct Interner<T: ?Sized>(HashSet<Arc<T>>);
 
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
