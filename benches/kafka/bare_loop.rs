@@ -59,13 +59,15 @@ pub fn run(job: &Job) -> ! {
 }
 
 fn consumer(job: &Job) -> BaseConsumer {
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let read_ahead = (2048 * cores.clamp(2, 8)).to_string();
     let settings = [
         ("group.id", job.group.as_str()),
         ("isolation.level", "read_committed"),
         ("check.crcs", "true"),
         ("auto.offset.reset", "earliest"),
         ("enable.auto.commit", "false"),
-        ("queued.max.messages.kbytes", "8192"),
+        ("queued.max.messages.kbytes", &read_ahead),
         ("fetch.max.bytes", "8388608"),
         ("fetch.wait.max.ms", "100"),
         ("fetch.queue.backoff.ms", "2"),

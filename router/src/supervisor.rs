@@ -84,6 +84,7 @@ fn consume(shared: &Arc<Shared>, source: &Arc<Source>, work: Sender<Work>) {
 
 fn connect(shared: &Shared, source: &Source) -> Result<(Cluster, Fetcher, Option<Member>)> {
     let (connection, definition) = (source.definition.connection(), &source.definition);
+    let workers = shared.options.workers;
     let default_group = || format!("databus-{}-{}", shared.store.id(), definition.name);
     let group = definition.kafka.group.clone().unwrap_or_else(default_group);
     let member = (!shared.options.solo)
@@ -91,7 +92,7 @@ fn connect(shared: &Shared, source: &Source) -> Result<(Cluster, Fetcher, Option
         .transpose()?;
     Ok((
         Cluster::connect(&connection)?,
-        Fetcher::new(&connection, Pace::Steady)?,
+        Fetcher::new(&connection, Pace::Steady { workers })?,
         member,
     ))
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod commands;
+mod convoys;
 mod dead_letters;
 mod dev;
 mod endpoints;

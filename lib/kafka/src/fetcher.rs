@@ -36,8 +36,8 @@ struct Cursor {
 
 #[derive(Clone, Copy)]
 pub enum Pace {
-    /// Stays on its partitions, so it reads far ahead.
-    Steady,
+    /// Stays on its partitions, so it reads ahead what keeps its workers busy during a fetch.
+    Steady { workers: usize },
     /// Moves often, so it reads little ahead and never waits long for an answer.
     Roaming,
     /// The same for a reader that gets through few events in each visit.
@@ -58,7 +58,7 @@ pub enum Fetched {
 impl Fetcher {
     pub fn new(connection: &Connection, pace: Pace) -> Result<Self> {
         let (ahead_kib, fetch_kib, wait_ms) = match pace {
-            Pace::Steady => (8 << 10, 8 << 10, 100),
+            Pace::Steady { workers } => ((2 << 10) * workers.clamp(2, 8), 8 << 10, 100),
             Pace::Roaming => (2 << 10, 1 << 10, 10),
             Pace::Crawling => (512, 256, 10),
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::Name;
 
@@ -17,7 +17,6 @@ pub struct Activity {
     pub unmatched: f32,
     pub undecodable: f32,
     /// By `team/name`. Idle rules are left out.
-    #[serde(serialize_with = "as_rows")]
     pub rules: BTreeMap<String, RuleRates>,
 }
 
@@ -47,44 +46,5 @@ impl Activity {
             sum.rejected += rates.rejected;
             sum.step_seconds += rates.step_seconds;
         }
-    }
-}
-
-/// A structure also reads from the list of its fields, which halves a report of many rules.
-fn as_rows<S: Serializer>(rules: &BTreeMap<String, RuleRates>, out: S) -> Result<S::Ok, S::Error> {
-    let row = |it: &RuleRates| {
-        [
-            it.matched,
-            it.delivered,
-            it.dropped,
-            it.rejected,
-            it.step_seconds,
-        ]
-    };
-    out.collect_map(rules.iter().map(|(rule, rates)| (rule, row(rates))))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_rate_reads_back_in_its_own_field() {
-        let rates = RuleRates {
-            matched: 1.0,
-            delivered: 2.0,
-            dropped: 3.0,
-            rejected: 4.0,
-            step_seconds: 5.0,
-        };
-        let activity = Activity {
-            rules: [("t/r".to_owned(), rates)].into(),
-            ..Activity::default()
-        };
-        let written = serde_json::to_string(&activity).unwrap();
-        assert_eq!(
-            serde_json::from_str::<Activity>(&written).unwrap(),
-            activity
-        );
     }
 }

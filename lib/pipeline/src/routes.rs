@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use databus_decode::Decoder;
 use databus_model::{Format, LaneId, Name};
-use databus_rules::{Condition, Index, RuleSet};
+use databus_rules::{Condition, Index, RuleSet, prefetch};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    Lane, Output,
+    Lane, Output, Parcel,
     narrowing::View,
     rule::{Filed, Reads, Route},
     shards::Shards,
@@ -96,8 +96,8 @@ impl Routes {
 
     /// That of each parcel.
     pub fn lanes_of(&self, output: &Output) -> Vec<Option<&Lane>> {
-        let parcels = output.parcels().iter();
-        parcels.map(|parcel| self.lane(parcel.lane)).collect()
+        let lane = |parcel: &Parcel| self.lane(parcel.lane).inspect(|&lane| prefetch(lane));
+        output.parcels().iter().map(lane).collect()
     }
 
     /// Those of stopped rules too, in no fixed order.

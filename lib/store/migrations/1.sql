@@ -121,7 +121,7 @@ CREATE TABLE routers (
     name TEXT PRIMARY KEY,
     at BIGINT NOT NULL,
     report TEXT NOT NULL,
-    activity TEXT NOT NULL DEFAULT '{}'
+    activity {bytes}
 );
 
 -- At most one row: the API server that sends notifications, and what teams have been told.
