@@ -90,9 +90,9 @@ impl<'a> Shipping<'a> {
         let progress = self.partition.progress.lock();
         (self.partition.books).enter(self, &progress.ledger, output, &lanes);
         drop(progress);
-        let gone = self.ship_convoys(output, &lanes, &mut tally);
-        let parcels = output.parcels().iter().zip(lanes).zip(gone);
-        let slips = output.by_topic(parcels.filter_map(|(it, gone)| (!gone).then_some(it)));
+        let sent = self.ship_convoys(output, &lanes, &mut tally);
+        let parcels = output.parcels().iter().zip(lanes).zip(sent);
+        let slips = output.by_topic(parcels.filter_map(|(it, is_sent)| (!is_sent).then_some(it)));
         let groups = slips.chunks(PREFETCHED);
         for &Slip { parcel, lane, .. } in groups.inspect(|it| self.prefetch(output, it)).flatten() {
             // An earlier part of the batch may have stopped the lane.

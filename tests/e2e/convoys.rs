@@ -60,7 +60,9 @@ fn each_event_arrives_once_and_is_counted_for_its_own_rule() {
 
     route.input.send_numbered(1..3 * RULES);
 
-    route.output.read(3 * RULES as usize);
+    let arrived = Vec::from_iter(route.output.read(3 * RULES as usize).iter().map(number));
+    let following = arrived.array_windows().filter(|[a, b]| a + 1 == *b).count();
+    assert!(following > arrived.len() / 2, "they went rule by rule");
     expect_each_rule_in_order(&route.output, &all(0..3 * RULES));
     for rule in ["r1", "r50"] {
         let name = "databus_rule_delivered_total";

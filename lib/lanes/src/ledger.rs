@@ -222,7 +222,7 @@ impl Ledger {
     }
 
     /// Lets `lanes` send all that they have of a live pass as one parcel, and go back together if
-    /// any of it fails. It leaves out those that must be admitted alone, and needs two others.
+    /// any of it fails. It takes out those that must be admitted alone. At least two must remain.
     pub fn admit_convoy<T>(
         &mut self,
         pass: &Pass,

@@ -62,13 +62,13 @@ impl Run {
 }
 
 impl Stranded {
-    pub fn is_empty(&self) -> bool {
-        !self.has_any.load(SeqCst)
+    pub fn lanes(&self) -> HashSet<LaneId> {
+        lock(&self.lanes).clone()
     }
 
     /// Whether it has any of these.
     pub fn has(&self, lanes: &[LaneId]) -> bool {
-        !self.is_empty() && {
+        self.has_any.load(SeqCst) && {
             let stranded = lock(&self.lanes);
             lanes.iter().any(|lane| stranded.contains(lane))
         }

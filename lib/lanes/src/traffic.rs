@@ -61,6 +61,7 @@ impl Traffic {
         last.map_or_else(|| self.stranded.has(&[lane]), |it| it.is_void_for(lane))
     }
 
+    /// A lane in a convoy is left for a later call.
     pub fn retain(&mut self, exists: impl Fn(LaneId) -> bool) {
         self.by_lane.retain(|&lane, _| exists(lane));
     }
@@ -110,7 +111,9 @@ impl Traffic {
     /// Forgets what is delivered. Gives the lanes that are to go back, each with where to.
     pub fn settle(&mut self, route_of: impl Fn(LaneId) -> Option<Route>) -> Vec<(LaneId, i64)> {
         self.convoys.retain(Parcel::is_undelivered);
-        if !self.stranded.is_empty() {
+        // Read first, since a convoy that stays whole may fail meanwhile.
+        let mut recovered = self.stranded.lanes();
+        if self.convoys.iter().any(|it| it.receipt.run.is_void()) {
             self.disband_convoys();
         }
         let mut rewinds = Vec::new();
@@ -129,15 +132,13 @@ impl Traffic {
             }
             !rewind
         });
-        // A convoy that is still whole may have failed just now.
-        if self.convoys.is_empty() {
-            (self.stranded).edit(|lanes| lanes.retain(|lane| self.by_lane.contains_key(lane)));
-        }
+        recovered.retain(|lane| !self.by_lane.contains_key(lane));
+        (self.stranded).edit(|lanes| lanes.retain(|lane| !recovered.contains(lane)));
         rewinds
     }
 
-    /// Notes a checkpoint. Gives the first offset, from `floor` on, of the parcels sent since the
-    /// one before. Every lane that has other parcels, or any and `is_apart`, then has an entry.
+    /// Notes a checkpoint, and gives the first offset that new parcels hold it back to. A convoy
+    /// that is older, or has a lane that `is_apart`, is disbanded, since its lanes must be listed.
     pub fn age(&mut self, floor: i64, is_apart: impl Fn(LaneId) -> bool) -> Option<i64> {
         let is_new = |parcel: &Parcel| {
             parcel.checkpoints_seen == 0 && parcel.first >= floor && !parcel.receipt.is_kept()

@@ -3,7 +3,9 @@
 
 use std::{ops::Range, sync::Arc};
 
-use crate::{Bindings, Name, Revision, Stored};
+use serde_json::{from_str, to_vec};
+
+use crate::{Bindings, Changes, Name, Revision, Stored};
 
 /// Rules are compressed together up to this much text. Reading one takes all of its bundle.
 const BUNDLE_BYTES: usize = 16 << 10;
@@ -23,10 +25,12 @@ struct Bundle {
 }
 
 /// A resource's id, its revision and its bindings.
-type Header<B> = (i64, Revision, B);
+type Header = (i64, Revision, Bindings);
 
+/// Makes the [`Changes`] that put some resources, without holding all their rules unpacked.
 #[derive(Default)]
 pub struct Packer {
+    others: Vec<Stored>,
     packed: Vec<Packed>,
     text: Vec<u8>,
     /// Of the rules in `text`.
@@ -34,26 +38,36 @@ pub struct Packer {
 }
 
 impl Packer {
-    pub fn push(&mut self, rule: &Stored) {
-        let header: Header<_> = (rule.id, rule.revision, &rule.bindings);
-        let start = self.text.len() as u32;
-        serde_json::to_writer(&mut self.text, &header).expect("bindings are JSON");
-        self.text.push(b'\n');
-        serde_json::to_writer(&mut self.text, &rule.resource).expect("a resource is JSON");
-        self.waiting.push(start..self.text.len() as u32);
-        if self.text.len() >= BUNDLE_BYTES {
+    pub fn push(&mut self, stored: Stored) {
+        if stored.rule().is_none() {
+            return self.others.push(stored);
+        }
+        let header: Header = (stored.id, stored.revision, stored.bindings);
+        let lines = [to_vec(&header), to_vec(&stored.resource)];
+        let text = lines.map(|it| it.expect("a rule is JSON")).join(&b'\n');
+        // A large rule goes alone, so that no other keeps it in memory once it is replaced.
+        if self.text.len() + text.len() > BUNDLE_BYTES {
             self.seal();
         }
+        let start = self.text.len() as u32;
+        self.text.extend(text);
+        self.waiting.push(start..self.text.len() as u32);
     }
 
-    pub fn finish(mut self) -> Vec<Packed> {
-        if !self.waiting.is_empty() {
-            self.seal();
+    pub fn finish(mut self) -> Changes {
+        self.seal();
+        self.others.sort_by_cached_key(|it| it.resource.key());
+        Changes {
+            put: self.others,
+            rules: self.packed,
+            ..Changes::default()
         }
-        self.packed
     }
 
     fn seal(&mut self) {
+        if self.waiting.is_empty() {
+            return;
+        }
         let compressed = zstd::bulk::compress(&self.text, QUICKEST).expect("any bytes compress");
         let bundle = Arc::new(Bundle {
             compressed: compressed.as_slice().into(),
@@ -109,12 +123,12 @@ impl Bundle {
 
 fn read(text: &str) -> Stored {
     let (header, resource) = text.split_once('\n').unwrap_or_default();
-    let (id, revision, bindings): Header<Bindings> =
-        serde_json::from_str(header).expect("bindings read back as they were written");
+    let (id, revision, bindings): Header =
+        from_str(header).expect("bindings read back as they were written");
     Stored {
         id,
         revision,
-        resource: serde_json::from_str(resource).expect("a resource reads back as it was written"),
+        resource: from_str(resource).expect("a resource reads back as it was written"),
         bindings,
     }
 }
@@ -143,9 +157,8 @@ mod tests {
 
     #[test]
     fn rules_come_back_as_they_were_whichever_are_asked_for_and_in_any_order() {
-        let mut packer = Packer::default();
-        (0..500).for_each(|id| packer.push(&rule(id)));
-        let packed = packer.finish();
+        let packed = Changes::putting((0..500).map(rule)).rules;
+        assert_eq!(Arc::strong_count(&packed[97].bundle), 1);
         assert!(
             Packed::unpack(&packed)
                 .map(|it| it.1)

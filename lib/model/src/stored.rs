@@ -54,18 +54,9 @@ pub struct Changes {
 impl Changes {
     /// For resources that are compiled without having been stored.
     pub fn putting(resources: impl IntoIterator<Item = Stored>) -> Self {
-        let (mut put, mut rules) = (Vec::new(), Packer::default());
-        for stored in resources {
-            match stored.rule() {
-                Some(_) => rules.push(&stored),
-                None => put.push(stored),
-            }
-        }
-        Self {
-            put,
-            rules: rules.finish(),
-            ..Self::default()
-        }
+        let mut packer = Packer::default();
+        resources.into_iter().for_each(|stored| packer.push(stored));
+        packer.finish()
     }
 }
 

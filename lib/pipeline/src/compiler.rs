@@ -139,7 +139,7 @@ impl Compiler {
         let outdated = Vec::from_iter(self.narrowings.extract_if(|_, it| it.is_outdated()));
         for ((team, source), _) in &outdated {
             tracing::info!(%team, %source, "the secrets of a grant have changed");
-            self.recompile(self.rules_of(team, source, |rule| rule.source == *source));
+            self.recompile(self.rules_of([team], source, |rule| rule.source == *source));
         }
         !outdated.is_empty()
     }
@@ -168,32 +168,24 @@ impl Compiler {
         if !decodes_alike {
             (self.editors.entry(new.name.clone()).or_default()).set_decoder(Decoder::of(new));
         }
-        for team in self.rules.keys() {
-            if !decodes_alike
-                || old.as_ref().map(|old| as_written(old.grant(team)))
-                    != Some(as_written(new.grant(team)))
-            {
-                stale.extend(self.rules_of(team, &new.name, |rule| rule.source == new.name));
-            }
-        }
+        let touched = self.rules.keys().filter(|team| {
+            let before = old.as_ref().map(|old| as_written(old.grant(team)));
+            !decodes_alike || before != Some(as_written(new.grant(team)))
+        });
+        stale.extend(self.rules_of(touched, &new.name, |rule| rule.source == new.name));
     }
 
     fn set_destination(&mut self, new: &Destination, stale: &mut HashSet<TeamName>) {
         let old = self.destinations.insert(new.name.clone(), new.clone());
         let uses_it = |rule: &Rule| rule.to.iter().any(|target| target.destination == new.name);
-        for team in self.rules.keys() {
+        let touched = self.rules.keys().filter(|team| {
             let terms = |it: &Destination| {
-                (
-                    it.allowed(team),
-                    it.takes(),
-                    it.postgres.is_some(),
-                    it.format,
-                )
+                let is_postgres = it.postgres.is_some();
+                (it.allowed(team), it.takes(), is_postgres, it.format)
             };
-            if old.as_ref().map(terms) != Some(terms(new)) {
-                stale.extend(self.rules_of(team, &new.name, uses_it));
-            }
-        }
+            old.as_ref().map(terms) != Some(terms(new))
+        });
+        stale.extend(self.rules_of(touched, &new.name, uses_it));
     }
 
     fn set_value(
@@ -213,12 +205,18 @@ impl Compiler {
                 .iter()
                 .any(|step| step.value_names().contains(name))
         };
-        stale.extend(self.rules_of(team, name, uses_it));
+        stale.extend(self.rules_of([team], name, uses_it));
     }
 
-    /// The team's rules that `use_it`, which is the resource of this name.
-    fn rules_of(&self, team: &Name, name: &Name, use_it: impl Fn(&Rule) -> bool) -> Vec<TeamName> {
-        let entries = self.rules.get(team).into_iter().flat_map(HashMap::values);
+    /// The teams' rules that `use_it`, which is the resource of this name.
+    fn rules_of<'a>(
+        &self,
+        teams: impl IntoIterator<Item = &'a Name>,
+        name: &Name,
+        use_it: impl Fn(&Rule) -> bool,
+    ) -> Vec<TeamName> {
+        let teams = teams.into_iter().filter_map(|team| self.rules.get(team));
+        let entries = teams.flat_map(HashMap::values);
         let mut packed = Vec::from_iter(entries.map(|entry| entry.rule.clone()));
         Packed::gather(&mut packed);
         let likely = Packed::unpack_naming(&packed, name);

@@ -20,6 +20,8 @@ pub struct Dialect {
     /// Runs on each new connection.
     set_up: &'static str,
     pub begin_read: &'static str,
+    /// The same for a statement whose rows are worked through as they come.
+    pub begin_long_read: &'static str,
     pub begin_write: &'static str,
     /// Keeps out other servers until the transaction ends.
     pub begin_migration: &'static str,
@@ -35,6 +37,7 @@ pub struct Dialect {
 const SQLITE: Dialect = Dialect {
     set_up: "PRAGMA busy_timeout = 25000; PRAGMA journal_mode = WAL; PRAGMA cache_size = -16000",
     begin_read: "BEGIN",
+    begin_long_read: "BEGIN",
     begin_write: "BEGIN IMMEDIATE",
     begin_migration: "BEGIN IMMEDIATE",
     commit_revision: "COMMIT",
@@ -56,6 +59,8 @@ const POSTGRES: Dialect = Dialect {
              SET plan_cache_mode = force_custom_plan;
              SET enable_seqscan = off; SET enable_bitmapscan = off",
     begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    begin_long_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+                      SET LOCAL statement_timeout = '10min'",
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED",
     begin_migration: "BEGIN ISOLATION LEVEL READ COMMITTED;
                       SELECT 1 FROM pg_advisory_xact_lock(hashtext('databus'))",

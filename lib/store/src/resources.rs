@@ -34,34 +34,26 @@ type StoredRow = (i64, i64, String, String);
 impl Store {
     /// One consistent read. From revision zero it is everything.
     pub async fn changes_since(&self, since: Revision) -> Result<Changes> {
-        let mut session = self.snapshot().await?;
+        let session = self.database.reader().await?;
+        let mut session = (session.begin(self.database.dialect.begin_long_read)).await?;
         let (revision, _) = head(&mut session).await?;
         let sql = "SELECT id, revision, document, bindings FROM resources
                    WHERE revision > $1 AND document IS NOT NULL";
-        let (mut put, mut rules) = (Vec::new(), Packer::default());
-        let take = |row| {
-            let stored = decode(row)?;
-            match stored.rule() {
-                Some(_) => rules.push(&stored),
-                None => put.push(stored),
-            }
-            Ok(())
-        };
+        let mut packer = Packer::default();
+        let take = |row| decode(row).map(|stored| packer.push(stored));
         session.each_row(sql, &[since.0.into()], take).await?;
-        put.sort_by_cached_key(|stored| stored.resource.key());
         let sql = "SELECT key FROM resources WHERE revision > $1 AND document IS NULL AND $1 > 0";
         let deleted: Vec<(String,)> = session.rows(sql, &[since.0.into()]).await?;
         let replays = replays::running(&mut session).await?;
         session.commit().await?;
         Ok(Changes {
             revision,
-            put,
-            rules: rules.finish(),
             deleted: deleted
                 .iter()
                 .map(|(key,)| decode_key(key))
                 .collect::<Result<_>>()?,
             replays: replays.into_iter().map(|record| record.replay).collect(),
+            ..packer.finish()
         })
     }
 

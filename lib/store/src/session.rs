@@ -85,7 +85,7 @@ impl Session {
         rows.map_err(|error| self.database.failed(error))
     }
 
-    /// For more rows than should be in memory at once. The time limit is for each.
+    /// For more rows than should be in memory at once. Our time limit is for each.
     pub async fn each_row<R: Row>(
         &mut self,
         sql: &'static str,

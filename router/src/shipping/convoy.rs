@@ -42,9 +42,9 @@ impl<'a> Shipping<'a> {
             }
         }
         for (leader, members) in by_course.into_values() {
-            for members in members.chunks(MOST_LANES).filter(|it| it.len() > 1) {
-                let gone = self.ship_convoy(output, leader, members.to_vec(), tally);
-                for (lane, place) in gone.into_iter().flatten() {
+            for chunk in members.chunks(MOST_LANES).filter(|it| it.len() > 1) {
+                let convoy = self.ship_convoy(output, leader, chunk.to_vec(), tally);
+                for (lane, place) in convoy.into_iter().flatten() {
                     let parcel = &output.parcels()[place];
                     let shipped = Shipped::new(parcel, parcel.count(), parcel.count(), 0);
                     self.source.meters.dropped.add(parcel.drops.len());

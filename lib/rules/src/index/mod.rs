@@ -100,15 +100,11 @@ impl<T: Clone> RuleSet<T> {
     /// Adds a rule, or replaces the one with this id.
     pub fn insert(&mut self, id: u64, Condition(clause): Condition, value: T) {
         self.remove(id);
-        let recent = &mut self.recent;
-        let rule = (recent.program.rules(), clause.weight(), value);
-        recent.program.add(&clause, &mut recent.paths);
-        recent.rules.insert(id, rule);
+        self.recent.add(id, &clause, value);
     }
 
     pub fn remove(&mut self, id: u64) {
-        // Its instructions stay until all is built anew.
-        self.spent += self.recent.rules.remove(&id).map_or(0, |rule| rule.1);
+        self.recent.rules.remove(&id);
         self.removed.extend(self.places.remove(&id));
     }
 
@@ -118,6 +114,7 @@ impl<T: Clone> RuleSet<T> {
         if self.spent >= self.base.weight || self.base.weight + recent <= LIGHT {
             self.merge();
         }
+        self.recent.forget_removed();
         let recent = || {
             let shared = Some(&self.base.paths).filter(|paths| paths.are_few());
             let paths = shared.map_or_else(Paths::new, Paths::clone);
@@ -160,6 +157,22 @@ impl<T> Recent<T> {
             paths: Paths::new(),
             program: Program::default(),
             rules: HashMap::default(),
+        }
+    }
+
+    fn add(&mut self, id: u64, clause: &Clause, value: T) {
+        let rule = (self.program.rules(), clause.weight(), value);
+        self.program.add(clause, &mut self.paths);
+        self.rules.insert(id, rule);
+    }
+
+    /// Their instructions may hold large regexes and lists.
+    fn forget_removed(&mut self) {
+        if self.program.rules() as usize > self.rules.len() {
+            let before = std::mem::replace(self, Self::new());
+            for (id, (place, _, value)) in before.rules {
+                self.add(id, &before.program.read(place, &before.paths), value);
+            }
         }
     }
 }

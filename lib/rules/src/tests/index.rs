@@ -8,7 +8,7 @@ use super::{
     oracle::{Filter, pattern_holds},
     random::Random,
 };
-use crate::{Condition, Index, RuleSet, Scanner, Scratch};
+use crate::{Condition, Index, RuleSet, Scanner, Scratch, condition::Clause};
 
 struct Rule {
     filters: Vec<Filter>,
@@ -145,6 +145,26 @@ fn deleted_rules_are_let_go_of_as_edits_go_on() {
         set.index();
     }
     assert_eq!(Arc::strong_count(&deleted), 1);
+}
+
+#[test]
+fn a_recent_rule_that_is_replaced_lets_go_of_its_list_at_once() {
+    let (mut set, parse) = (RuleSet::default(), |it| Condition::parse(&it).unwrap());
+    (1..3000).for_each(|id| set.insert(id, parse(json!({"a": [id]})), ()));
+    set.index();
+    let listing = parse(json!(
+        "$.a == 1 || $.a == 2 || $.a == 3 || $.a == 4 || $.a == 5"
+    ));
+    let Clause::Test(_, list) = &*listing.0 else {
+        panic!("{listing:?} is not one list");
+    };
+    let list = Arc::downgrade(list);
+    set.insert(0, listing, ());
+    set.index();
+    assert!(list.strong_count() > 0);
+    set.insert(0, parse(json!("$.a")), ());
+    set.index();
+    assert_eq!(list.strong_count(), 0);
 }
 
 #[test]

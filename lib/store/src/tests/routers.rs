@@ -157,6 +157,20 @@ async fn only_fresh_reports_count(db: Fixture) {
         .await
         .unwrap();
     assert_eq!(db.store.fresh_reports().await.unwrap(), [report("running")]);
+
+    let none = RouterActivity::new();
+    assert_eq!(db.store.fresh_activity().await.unwrap(), [none]);
+    let rules = (0..10_000).map(|n| (format!("t/r{n}"), RuleRates::default()));
+    let of_source = Activity {
+        read: 1.5,
+        rules: rules.collect(),
+        ..Activity::default()
+    };
+    let activity = RouterActivity::from([(name("s"), of_source)]);
+    for router in ["running", "silent"] {
+        db.store.report_activity(router, &activity).await.unwrap();
+    }
+    assert_eq!(db.store.fresh_activity().await.unwrap(), [activity]);
 }
 
 async fn journals_keep_their_latest_entries(db: Fixture) {
