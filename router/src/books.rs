@@ -127,6 +127,8 @@ impl Books {
         });
         pages.sort(left);
         pages.aged = pages.recent.len();
+        let room = 4 * pages.accounts.len();
+        pages.accounts.shrink_to(room);
         pages.accounts.retain(|&lane, account| {
             if !plan.has(lane) {
                 account.release(&mut rows);

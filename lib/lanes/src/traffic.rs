@@ -116,6 +116,8 @@ impl Traffic {
         if self.convoys.iter().any(|it| it.receipt.run.is_void()) {
             self.disband_convoys();
         }
+        // After an outage or a start, it has room for every rule.
+        self.by_lane.shrink_to(4 * self.by_lane.len());
         let mut rewinds = Vec::new();
         self.by_lane.retain(|&lane, parcels| {
             parcels.retain(|parcel| parcel.is_undelivered());
