@@ -157,6 +157,7 @@ async fn only_fresh_reports_count(db: Fixture) {
         .await
         .unwrap();
     assert_eq!(db.store.fresh_reports().await.unwrap(), [report("running")]);
+    drop(session);
 
     let none = RouterActivity::new();
     assert_eq!(db.store.fresh_activity().await.unwrap(), [none]);
