@@ -196,7 +196,8 @@ impl Loader<'_> {
             );
             match self.running.get(name) {
                 Some((source, _)) if source.reads_as(*id, definition) => {
-                    source.plan.store(Arc::new(plan))
+                    let plan = plan.following(&source.plan.load());
+                    source.plan.store(Arc::new(plan));
                 }
                 _ => {
                     let source = Source::new(*id, definition.clone(), plan, &self.shared.options);

@@ -17,8 +17,8 @@ use crate::{
 pub type Outlets = HashMap<Name, Arc<Outlet>>;
 
 pub struct Plan {
-    /// No other plan has it. A revision has several as plugins load and secrets change.
-    pub number: u64,
+    /// Equal in plans that give each lane the same sink.
+    pub routing: u64,
     pub revision: Revision,
     pub routes: Arc<Routes>,
     pub outlets: Arc<Outlets>,
@@ -39,7 +39,7 @@ impl Plan {
         replays: Vec<Arc<Replay>>,
         sole_destination: Option<Name>,
     ) -> Self {
-        static NUMBERS: AtomicU64 = AtomicU64::new(0);
+        static ROUTINGS: AtomicU64 = AtomicU64::new(0);
         let stand_ins = replays.iter().flat_map(|replay| {
             replay
                 .lanes
@@ -47,7 +47,7 @@ impl Plan {
                 .map(|(&own, &lane)| (lane, (replay.clone(), own)))
         });
         Self {
-            number: NUMBERS.fetch_add(1, Relaxed),
+            routing: ROUTINGS.fetch_add(1, Relaxed),
             revision,
             routes,
             outlets,
@@ -56,6 +56,20 @@ impl Plan {
             replays,
             sole_destination,
         }
+    }
+
+    /// Most edits move no lane to another sink, and those leave the convoys in flight alone.
+    pub fn following(mut self, before: &Self) -> Self {
+        let stays = |lane: &Lane| {
+            let old = before.routes.lane(lane.id);
+            old.is_none_or(|old| old.destination == lane.destination)
+        };
+        if Arc::ptr_eq(&self.outlets, &before.outlets)
+            && self.routes.lanes_since(Some(&before.routes)).all(stays)
+        {
+            self.routing = before.routing;
+        }
+        self
     }
 
     pub fn replay(&self, lane: LaneId) -> Option<&Arc<Replay>> {

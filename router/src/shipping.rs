@@ -80,7 +80,7 @@ impl<'a> Shipping<'a> {
                 progress.ledger.stop(self.pass, id, self.pass.offsets.start);
             }
         }
-        progress.ledger.use_plan(self.pass, self.plan.number);
+        progress.ledger.use_routing(self.pass, self.plan.routing);
         drop(progress);
 
         let (mut deliveries, mut tally) = (Vec::new(), Tally::default());

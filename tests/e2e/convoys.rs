@@ -93,6 +93,22 @@ fn order_holds_for_each_rule_through_failed_writes_and_a_crash() {
 }
 
 #[test]
+fn rules_that_move_to_another_destination_take_their_unanswered_events_along() {
+    let route = Route::new(1);
+    let proxy = KafkaProxy::new(&route.output.kafka);
+    let databus = run(&route, route.destination().brokers(&proxy.address));
+    databus.apply([Document::destination("direct", &route.output.kafka.brokers)]);
+    proxy.fail_partition(Some(0));
+    let traffic = Traffic::start(&route.input, 1000, |n| numbered(n + 1, 1));
+    wait_until(|| proxy.counts().failed_writes > 0);
+
+    databus.apply(rules(&route).map(|rule| rule.with("to.0.destination", "direct")));
+
+    traffic.let_pass(1000);
+    expect_each_rule_in_order(&route.output, &all(0..traffic.stop().end + 1));
+}
+
+#[test]
 fn a_record_that_is_refused_is_the_only_letter() {
     let too_old = Record {
         timestamp: Some(1),

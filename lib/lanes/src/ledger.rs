@@ -20,7 +20,7 @@ pub struct Ledger {
     cursors: HashMap<LaneId, Cursor>,
     traffic: Traffic,
     /// The one that the convoys were sent under.
-    plan: u64,
+    routing: u64,
     /// What `cursors` means to a live pass. Built when first needed after a change.
     live_audience: Option<Arc<HashMap<LaneId, i64>>>,
     last_checkpoint: Checkpoint,
@@ -69,7 +69,7 @@ impl Ledger {
             live: checkpoint.live,
             cursors: checkpoint.lanes().map(cursor).collect(),
             traffic: Traffic::default(),
-            plan: 0,
+            routing: 0,
             live_audience: None,
             last_checkpoint: checkpoint.clone(),
             turns: 0,
@@ -192,13 +192,13 @@ impl Ledger {
         }
     }
 
-    /// Call it before admitting the parcels of a pass. Under one plan, no lane changes its route.
-    pub fn use_plan(&mut self, pass: &Pass, plan: u64) {
-        if plan != self.plan {
+    /// Call it before admitting the parcels of a pass. Under one `routing`, no lane changes its route.
+    pub fn use_routing(&mut self, pass: &Pass, routing: u64) {
+        if routing != self.routing {
             self.traffic.disband_convoys();
         }
         if pass.is_live() {
-            self.plan = plan;
+            self.routing = routing;
         }
     }
 

@@ -38,7 +38,7 @@ struct Router {
     ledger: Ledger,
     routes: BTreeMap<LaneId, u64>,
     /// Changes when `routes` does.
-    plan: u64,
+    routing: u64,
     live: VecDeque<Sending>,
     catch_up: [Option<CatchUp>; 2],
     /// What a gapless producer holds for each route and topic.
@@ -58,7 +58,7 @@ struct Sending {
     parcels: Vec<(LaneId, u64, VecDeque<i64>)>,
     ack: Option<Ack>,
     /// Until the ledger has been told.
-    plan: Option<u64>,
+    routing: Option<u64>,
     /// Admitted, and not yet sent.
     convoy: Option<Convoy>,
 }
@@ -146,7 +146,7 @@ impl World {
             epoch: self.row.0,
             ledger,
             routes: self.routes.clone(),
-            plan: 0,
+            routing: 0,
             live: VecDeque::new(),
             catch_up: [None, None],
             pipes: BTreeMap::new(),
@@ -202,7 +202,7 @@ impl Router {
             }
             11..=16 => return self.answer(world),
             17 => {
-                self.plan += u64::from(self.routes != world.routes);
+                self.routing += u64::from(self.routes != world.routes);
                 self.routes = world.routes.clone();
             }
             18 => self.ledger.settle(|lane| Some(Route(self.routes[&lane]))),
@@ -231,15 +231,15 @@ impl Router {
             paused: world.paused.clone(),
             parcels,
             ack: None,
-            plan: Some(self.plan),
+            routing: Some(self.routing),
             convoy: None,
         }
     }
 
     /// Returns what is left of the pass.
     fn send(&mut self, mut sending: Sending, world: &mut World) -> Option<Sending> {
-        if let Some(plan) = sending.plan.take() {
-            self.ledger.use_plan(&sending.pass, plan);
+        if let Some(routing) = sending.routing.take() {
+            self.ledger.use_routing(&sending.pass, routing);
             self.admit_convoy(&mut sending, world);
             return Some(sending);
         }
