@@ -39,6 +39,7 @@ async fn changes_are_read_from_any_revision(db: Fixture) {
     let later = db.store.changes_since(Revision(1)).await.unwrap();
     let put = Vec::from_iter(Packed::unpack(&later.rules).map(|(_, rule)| rule));
     assert_eq!(put, [db.get("rule/t/r").await]);
+    assert_eq!(later.put, []);
     assert_eq!(put[0].resource, putting(&exact).put[0]);
     assert_eq!(later.deleted, [key("rule/t/gone")]);
 
@@ -226,6 +227,7 @@ async fn concurrent_writers_lose_nothing(db: Fixture) {
         watch.wait_for(|revision| *revision > seen).await.unwrap();
         let changes = db.store.changes_since(seen).await.unwrap();
         assert_eq!(changes.rules.len() as i64, changes.revision.0 - seen.0);
+        assert_eq!(changes.put, []);
         let rules = Packed::unpack(&changes.rules);
         lanes.extend(rules.map(|(_, rule)| rule.bindings.lanes[&name("a")]));
         seen = changes.revision;
@@ -240,15 +242,8 @@ async fn ten_thousand_rules_go_in_one_apply(db: Fixture) {
         .collect();
     db.apply(&rules).await.unwrap();
     db.apply(&rule("r7", "b", "")).await.unwrap();
-    assert_eq!(
-        db.store
-            .changes_since(Revision(2))
-            .await
-            .unwrap()
-            .rules
-            .len(),
-        1
-    );
+    let changes = db.store.changes_since(Revision(2)).await.unwrap();
+    assert_eq!((changes.rules.len(), changes.put.len()), (1, 0));
     let listed = db.store.list(Kind::Rule, Some(&name("t"))).await.unwrap();
     assert_eq!(listed.len(), 10_000);
 }
